@@ -1,0 +1,39 @@
+"""What is recorded of a device. fbs/device.fbs explains the fields."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class DeviceIdentity:
+    platform_name: str
+    platform_vendor: str
+    platform_version: str
+    device_name: str
+    device_vendor: str
+    device_version: str
+    driver_version: str
+    address_bits: int
+    host_architecture: str
+    os_build: str = ""
+
+
+@dataclass(frozen=True)
+class DeviceLimits:
+    gpu: bool
+    compute_units: int
+    vector_width: int
+    work_group_size: int
+    local_memory: int
+    global_memory: int
+    allocation_size: int
+    alignment: int
+    image_buffer_size: int = 0
+    image_2d_size: tuple[int, ...] = (0, 0)
+    image_3d_size: tuple[int, ...] = (0, 0, 0)
+    image_array_size: int = 0
+
+
+@dataclass(frozen=True)
+class DeviceInfo:
+    identity: DeviceIdentity
+    limits: DeviceLimits

@@ -1,0 +1,174 @@
+"""The compiled model and its steps. fbs/model.fbs explains the fields."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import TypeAlias
+
+from gpucache_schema.device import DeviceInfo
+from gpucache_schema.operation import Arguments, Operation, Program
+from gpucache_schema.payload import Payload
+from gpucache_schema.tensor import TensorDescriptor
+
+
+class Lifetime(IntEnum):
+    SCRATCH = 0
+    PORT = 1
+    STATE = 2
+
+
+@dataclass(frozen=True)
+class Region:
+    lifetime: Lifetime
+    size: int
+    arena: int = -1
+    offset: int = 0
+
+
+@dataclass(frozen=True)
+class Tensor:
+    descriptor: TensorDescriptor
+    region: int
+    name: str = ""
+    resettable: bool = False
+
+
+@dataclass(frozen=True)
+class Branch:
+    condition: int
+    then_steps: tuple[Step, ...]
+    else_steps: tuple[Step, ...]
+
+
+@dataclass(frozen=True)
+class Loop:
+    test: tuple[Step, ...]
+    condition: int
+    body: tuple[Step, ...]
+
+
+@dataclass(frozen=True)
+class HostStep:
+    executor: str
+    arguments: Arguments
+    origins: tuple[str, ...] = ()
+
+
+Step: TypeAlias = Operation | Branch | Loop | HostStep
+
+
+def walk(steps: Iterable[Step]) -> Iterator[Step]:
+    """Every step, those inside branches and loops included."""
+    for step in steps:
+        yield step
+        if isinstance(step, Branch):
+            yield from walk(step.then_steps + step.else_steps)
+        elif isinstance(step, Loop):
+            yield from walk(step.test + step.body)
+
+
+@dataclass(frozen=True)
+class Port:
+    name: str
+    index: int
+    descriptor: TensorDescriptor
+    tensor: int
+    stored: int = -1
+    converter: Operation | None = None
+    tensor_name: str = ""
+
+
+@dataclass(frozen=True)
+class Signature:
+    key: str
+    subgraph: int
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    steps: tuple[Step, ...]
+
+    def all_steps(self) -> tuple[Step, ...]:
+        """The steps of a run from dense inputs to dense outputs: with the ports' converters around them."""
+        before, after = ([p.converter for p in ports if p.converter] for ports in (self.inputs, self.outputs))
+        return (*before, *self.steps, *after)
+
+
+@dataclass(frozen=True)
+class InputShape:
+    name: str
+    shape: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    model: str = ""
+    shapes: tuple[InputShape, ...] = ()
+    signature: str = ""
+    precision: str = "fp32"
+    storage: str = "auto"
+    fallback: bool = False
+    custom_ops: str = ""
+    kept: tuple[int, ...] = ()
+    compiler: str = ""
+    architecture: str = ""
+    tune: str = "off"
+
+
+@dataclass(frozen=True)
+class SourceTensor:
+    name: str
+    subgraph: int
+    index: int
+    descriptor: TensorDescriptor
+    shape_signature: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Catalog:
+    tensors: tuple[SourceTensor, ...]
+
+
+@dataclass(frozen=True, repr=False)
+class CompiledModel:
+    device: DeviceInfo
+    recipe: Recipe
+    programs: tuple[Program, ...]
+    tensors: tuple[Tensor, ...]
+    regions: tuple[Region, ...]
+    arenas: tuple[int, ...]
+    signatures: tuple[Signature, ...]
+    setup: tuple[Step, ...] = ()
+    catalog: Payload | None = None
+    labels: Payload | None = None
+
+    def steps(self) -> Iterator[Step]:
+        """Every step of the set-up and of each signature, converters and nested steps included."""
+        yield from walk(self.setup)
+        for signature in self.signatures:
+            yield from walk(signature.all_steps())
+
+    def operations(self) -> Iterator[Operation]:
+        return (step for step in self.steps() if isinstance(step, Operation))
+
+    def map_operations(self, change: Callable[[Operation], Operation]) -> CompiledModel:
+        """A copy in which `change` was applied to every operation."""
+
+        def step(old: Step) -> Step:
+            if isinstance(old, Branch):
+                return replace(old, then_steps=steps(old.then_steps), else_steps=steps(old.else_steps))
+            if isinstance(old, Loop):
+                return replace(old, test=steps(old.test), body=steps(old.body))
+            return change(old) if isinstance(old, Operation) else old
+
+        def steps(old: tuple[Step, ...]) -> tuple[Step, ...]:
+            return tuple(map(step, old))
+
+        def ports(old: tuple[Port, ...]) -> tuple[Port, ...]:
+            return tuple(replace(port, converter=port.converter and change(port.converter)) for port in old)
+
+        signatures = (
+            replace(old, inputs=ports(old.inputs), steps=steps(old.steps), outputs=ports(old.outputs))
+            for old in self.signatures
+        )
+        return replace(self, setup=steps(self.setup), signatures=tuple(signatures))
