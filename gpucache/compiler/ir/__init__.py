@@ -1,0 +1,1 @@
+"""The graph of primitives that lies between a model's ops and the kernels."""

@@ -1,0 +1,127 @@
+"""Values, nodes and blocks.
+
+The graph is functional: a node never changes a value. Lasting memory (outputs, state and the variables of control
+flow) is written only by a block's moves, which take effect together when the block ends.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpucache.compiler.ir.primitives import If, Primitive, While
+from gpucache_schema import Catalog, TensorDescriptor
+
+MAX_ELEMENTS = 2**31 - 2**20
+"""Of one value. Kernels index with 32 bits, and a last tile may reach a little past the end."""
+
+
+@dataclass(eq=False)
+class Value:
+    """A tensor: a constant if it has `data`, a result if it has a `node`, and otherwise an input or a variable.
+
+    Complex numbers are float32 with a last axis of two.
+    """
+
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    data: NDArray[Any] | None = field(default=None, repr=False)
+    node: Node | None = field(default=None, repr=False)
+    name: str = ""
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+
+@dataclass(eq=False)
+class Node:
+    op: Primitive
+    inputs: list[Value]
+    outputs: list[Value]
+    origin: str = ""
+    """The op of the model that it came from, such as "CONV_2D #3"."""
+
+    @property
+    def output(self) -> Value:
+        return self.outputs[0]
+
+    @property
+    def blocks(self) -> tuple[Block, ...]:
+        if isinstance(self.op, If):
+            return self.op.then_block, self.op.else_block
+        return (self.op.test, self.op.body) if isinstance(self.op, While) else ()
+
+
+@dataclass(eq=False)
+class Block:
+    """Nodes in an order in which they can run. They may read the values of the blocks around them."""
+
+    nodes: list[Node] = field(default_factory=list)
+    moves: list[tuple[Value, Value]] = field(default_factory=list)
+    """(destination, source) pairs of one type and size."""
+
+    def walk(self) -> Iterator[Block]:
+        """This block and all inside it."""
+        yield self
+        for node in self.nodes:
+            for block in node.blocks:
+                yield from block.walk()
+
+
+@dataclass(eq=False)
+class Terminal:
+    """An input or output of a function. The fields after `value` become those of a Port."""
+
+    value: Value
+    """Has no node and no data, and belongs to this terminal alone. The body's moves fill an output's."""
+    name: str
+    index: int
+    descriptor: TensorDescriptor
+    tensor_name: str = ""
+
+
+@dataclass(eq=False)
+class Function:
+    """One signature."""
+
+    key: str
+    subgraph: int
+    inputs: list[Terminal]
+    outputs: list[Terminal]
+    body: Block
+
+
+@dataclass(eq=False)
+class Variable:
+    """State that all functions share: they read `value`, and their moves write it."""
+
+    value: Value
+    initial: NDArray[Any] | None = None
+    """None for zeros."""
+    resettable: bool = False
+
+
+@dataclass(eq=False)
+class Graph:
+    functions: list[Function]
+    variables: list[Variable] = field(default_factory=list)
+    setup: Block = field(default_factory=Block)
+    """Runs once, before any function."""
+    catalog: Catalog | None = None
+    labels: bytes | None = None
+    architecture: str = ""
+    """A digest of the model without its weights."""
+
+    def blocks(self) -> Iterator[Block]:
+        for root in (self.setup, *(function.body for function in self.functions)):
+            yield from root.walk()
