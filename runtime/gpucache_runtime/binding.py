@@ -1,0 +1,112 @@
+"""A compiled model bound to one executor: its memory, its kernels, and its steps as callables."""
+
+from __future__ import annotations
+
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpucache_runtime.backend import Action, Backend, Launch, Memory
+from gpucache_runtime.errors import DeviceError
+from gpucache_runtime.memory import ModelMemory
+from gpucache_schema import Arguments, Branch, CompiledModel, HostStep, Loop, Operation, Step
+
+HostFunction: TypeAlias = Callable[[list[NDArray[Any]]], list[NDArray[Any]]]
+HostExecutor: TypeAlias = Callable[[Arguments], HostFunction]
+"""Called once for each host step when binding. Its result is called on every run."""
+Batcher: TypeAlias = Callable[[Sequence[Launch]], Action]
+
+
+class Binding:
+    def __init__(
+        self,
+        model: CompiledModel,
+        backend: Backend,
+        memory: ModelMemory,
+        programs: Sequence[Any],
+        host_functions: Mapping[int, HostFunction],
+    ) -> None:
+        self.backend, self.memory = backend, memory
+        self._tensors, self._host_functions = model.tensors, host_functions
+        self.regions = list(memory.regions)
+        """The memory in use for each region: the model's own, or the caller's."""
+        self.users: dict[int, list[tuple[Launch, int]]] = defaultdict(list)
+        """For each region, the launches that take it, and as which parameter."""
+        self._launches: dict[int, Launch] = {}
+        for operation in model.operations():
+            if id(operation) not in self._launches:
+                self._launches[id(operation)] = self._bind(programs[operation.program], operation)
+
+    def _bind(self, program: Any, operation: Operation) -> Launch:
+        regions = [self._tensors[ref.tensor].region for ref in operation.arguments.refs]
+        payloads = filter(None, (owned.descriptor.data for owned in operation.arguments.objects))
+        memories = [*map(self.regions.__getitem__, regions), *map(self.memory.objects.__getitem__, payloads)]
+        launch: Launch = self.backend.launch(program, operation, memories)
+        for position, region in enumerate(regions):
+            self.users[region].append((launch, position))
+        return launch
+
+    def memory_of(self, tensor: int) -> Memory:
+        return self.regions[self._tensors[tensor].region]
+
+    def action(self, steps: Iterable[Step], batcher: Batcher | None = None) -> Action:
+        """The steps as one callable. Launches that follow each other make one batch."""
+        batch = batcher or self.backend.batch
+        actions: list[Action] = []
+        for launches, group in itertools.groupby(steps, lambda step: isinstance(step, Operation)):
+            if launches:
+                actions.append(batch([self._launches[id(operation)] for operation in group]))
+            else:
+                actions += [self._on_host(step, batch) for step in group]
+
+        def run() -> None:
+            for action in actions:
+                action()
+
+        return actions[0] if len(actions) == 1 else run
+
+    def _on_host(self, step: Step, batch: Batcher) -> Action:
+        if isinstance(step, Branch):
+            then, otherwise = self.action(step.then_steps, batch), self.action(step.else_steps, batch)
+            return lambda: (then if self._read(step.condition).any() else otherwise)()
+        if isinstance(step, Loop):
+            test, body = self.action(step.test, batch), self.action(step.body, batch)
+
+            def loop() -> None:
+                test()
+                while self._read(step.condition).any():
+                    body()
+                    test()
+
+            return loop
+        assert isinstance(step, HostStep)
+        return lambda: self._call(step)
+
+    def _call(self, step: HostStep) -> None:
+        refs = step.arguments.refs
+        results = self._host_functions[id(step)]([self._read(ref.tensor) for ref in refs if not ref.written])
+        outputs = [ref.tensor for ref in refs if ref.written]
+        descriptors = [self._tensors[tensor].descriptor for tensor in outputs]
+        arrays = [np.ascontiguousarray(a, d.dtype.numpy) for a, d in zip(results, descriptors, strict=False)]
+        if len(results) != len(outputs) or [a.nbytes for a in arrays] != [d.nbytes for d in descriptors]:
+            got, wanted = [list(np.shape(a)) for a in results], [list(d.shape) for d in descriptors]
+            raise DeviceError(f"the host step {step.executor!r} gave shapes {got}, but the model declares {wanted}")
+        for tensor, array in zip(outputs, arrays, strict=True):
+            self.backend.write(self.memory_of(tensor), array.reshape(-1).view(np.uint8).data)
+
+    def _read(self, tensor: int) -> NDArray[Any]:
+        descriptor = self._tensors[tensor].descriptor
+        data = self.backend.read(self.memory_of(tensor), descriptor.nbytes)
+        return np.frombuffer(data, descriptor.dtype.numpy).reshape(descriptor.shape)
+
+
+def host_functions(model: CompiledModel, executors: Mapping[str, HostExecutor]) -> dict[int, HostFunction]:
+    """The function of each host step, by the step's id."""
+    steps = [step for step in model.steps() if isinstance(step, HostStep)]
+    if missing := sorted({step.executor for step in steps} - executors.keys()):
+        raise DeviceError(f"the model has host steps that need the executors {missing}; open it with gpucache.load")
+    return {id(step): executors[step.executor](step.arguments) for step in steps}

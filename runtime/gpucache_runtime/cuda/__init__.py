@@ -1,0 +1,1 @@
+"""The second executor: the same cubins, replayed as CUDA graphs. It needs NVIDIA's driver and no toolkit."""

@@ -1,0 +1,31 @@
+"""The errors of devices and runs."""
+
+from gpucache_schema import Error
+
+
+class DeviceError(Error, RuntimeError):
+    """There is no such device, or its driver failed."""
+
+
+class DeviceMemoryError(DeviceError):
+    """The device has too little memory."""
+
+
+class BinaryRefused(DeviceError):
+    """A program's binary cannot be used with this driver. Its source still can."""
+
+
+class BuildError(DeviceError):
+    """Kernel source did not compile. The message holds the compiler's log."""
+
+
+class LaunchLimitError(DeviceError):
+    """A built kernel cannot have its work group or its local memory. `work_group_size` is the most to try next."""
+
+    def __init__(self, message: str, work_group_size: int = 1) -> None:
+        super().__init__(message)
+        self.work_group_size = work_group_size
+
+
+class InputError(Error, ValueError):
+    """An array, a memory object or a name does not fit the model."""

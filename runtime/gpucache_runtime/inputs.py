@@ -1,0 +1,33 @@
+"""Checks of the arrays that a caller brings."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpucache_runtime.errors import InputError
+from gpucache_schema import TensorDescriptor
+
+
+def checked_array(value: Any, descriptor: TensorDescriptor, what: str) -> NDArray[Any]:
+    """`value` in the descriptor's type. Only conversions that keep the values' meaning are made."""
+    dtype = descriptor.dtype.numpy
+    if type(value) is np.ndarray and value.dtype == dtype and value.shape == descriptor.shape:
+        return value
+    try:
+        array = np.asarray(value)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} takes an array of {dtype}, and this is none: {error}") from error
+    if array.shape != descriptor.shape:
+        batch = (1, *array.shape) == descriptor.shape
+        fix = "add the batch axis with x[None]" if batch else "reshape it, or load the model with other shapes="
+        raise InputError(f"{what} takes shape {list(descriptor.shape)}, but was given {list(array.shape)}; {fix}")
+    # Pixels as uint8 for a float input, or floats for a quantized one, would give wrong results without a word.
+    whole = array.dtype.kind in "iu"
+    literal = whole and not isinstance(value, np.ndarray | np.generic)
+    if array.dtype.kind == dtype.kind or (whole and dtype.kind in "iu") or (literal and dtype.kind == "f"):
+        converted = array.astype(dtype)
+        if dtype.kind not in "iu" or np.array_equal(converted, array):
+            return converted
+    fix = "quantize it with the input's scale and zero point" if descriptor.quantization else "scale and convert it"
+    raise InputError(f"{what} takes {dtype}, but was given {array.dtype}; {fix} first")

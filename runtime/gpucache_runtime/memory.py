@@ -1,0 +1,133 @@
+"""A model's device memory: the regions of its tensors, and the pools that hold its weights."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, TypeAlias
+
+from gpucache_runtime.backend import Backend, Memory
+from gpucache_runtime.errors import DeviceMemoryError
+from gpucache_schema import CompiledModel, DeviceLimits, Lifetime, Payload, Storage
+from gpucache_schema.payload import CHUNK_SIZE, Bytes
+
+PADDING = 256
+"""After every allocation, so that a kernel's last vector may reach past the data."""
+OBJECT_ALIGNMENT = 128
+POOL_SIZE = 1 << 30
+GATHER_SIZE = 1 << 20
+"""Smaller pieces of weights are gathered on the host and go to the device together."""
+
+ChunkReader: TypeAlias = Callable[[Payload], Iterable[Bytes]]
+
+
+class Pool(NamedTuple):
+    offsets: dict[Payload, int]
+    size: int
+
+
+def plan_pools(model: CompiledModel, limits: DeviceLimits) -> list[Pool]:
+    """Few large allocations that hold each distinct object once."""
+    payloads = (owned.descriptor.data for operation in model.operations() for owned in operation.arguments.objects)
+    alignment, capacity = max(OBJECT_ALIGNMENT, limits.alignment), min(POOL_SIZE, limits.allocation_size - PADDING)
+    pools: list[Pool] = []
+    for payload in dict.fromkeys(filter(None, payloads)):
+        start = pools[-1].size + -pools[-1].size % alignment if pools else 0
+        if pools and start + payload.size < capacity:
+            pools[-1].offsets[payload] = start
+            pools[-1] = Pool(pools[-1].offsets, start + payload.size)
+        else:
+            pools.append(Pool({payload: 0}, payload.size))
+    return pools
+
+
+def allocation_sizes(model: CompiledModel, pools: Sequence[Pool]) -> list[int]:
+    return [*model.arenas, *(region.size for region in model.regions if region.arena < 0), *(p.size for p in pools)]
+
+
+def check_room(sizes: Sequence[int], limits: DeviceLimits) -> None:
+    fix = "use a smaller batch, precision='mixed', a quantized model or another device"
+    if sum(sizes) > limits.global_memory:
+        needed, there = _mib(sum(sizes)), _mib(limits.global_memory)
+        raise DeviceMemoryError(f"too little device memory: {needed} are needed, and the device has {there}; {fix}")
+    if max(sizes, default=0) > limits.allocation_size:
+        needed, there = _mib(max(sizes)), _mib(limits.allocation_size)
+        raise DeviceMemoryError(f"too little device memory: one block takes {needed}, and {there} is the most; {fix}")
+
+
+def _mib(size: int) -> str:
+    return f"{size / (1 << 20):,.1f} MiB"
+
+
+class ModelMemory:
+    """`arenas`, if given, are used in place of new ones."""
+
+    def __init__(
+        self, model: CompiledModel, backend: Backend, limits: DeviceLimits, arenas: Sequence[Memory] | None = None
+    ) -> None:
+        self._model, self._backend, self._limits = model, backend, limits
+        self._pools = plan_pools(model, limits)
+        sizes = allocation_sizes(model, self._pools)
+        check_room(sizes, limits)
+        self.nbytes = sum(sizes) - (0 if arenas is None else sum(model.arenas))
+        self._arenas = [self._allocate(size) for size in model.arenas] if arenas is None else arenas
+        images = {t.region: t.descriptor for t in model.tensors if t.descriptor.storage is not Storage.BUFFER}
+        self._image_sizes = {region: descriptor.nbytes for region, descriptor in images.items()}
+        self.regions: list[Memory] = []
+        for index, region in enumerate(model.regions):
+            if index in images:
+                self.regions.append(backend.image(images[index]))
+            elif region.arena < 0:
+                self.regions.append(backend.view(self._allocate(region.size), 0, region.size))
+            else:
+                self.regions.append(backend.view(self._arenas[region.arena], region.offset, region.size))
+        self.objects: dict[Payload, Memory] = {}
+
+    def upload(self, read: ChunkReader = Payload.chunks) -> None:
+        """Fill the pools. The host holds a few chunks at a time, however large the weights are."""
+        for pool in self._pools:
+            memory = self._allocate(pool.size)
+            gathered, start = bytearray(), 0
+            for payload, position in pool.offsets.items():
+                for chunk in read(payload):
+                    if len(chunk) >= GATHER_SIZE or len(gathered) >= CHUNK_SIZE:
+                        self._backend.write(memory, memoryview(gathered), start)
+                        gathered = bytearray()
+                    if len(chunk) >= GATHER_SIZE:
+                        self._backend.write(memory, chunk, position)
+                    else:
+                        start = start if gathered else position
+                        gathered += bytes(position - start - len(gathered))
+                        gathered += chunk
+                    position += len(chunk)
+            self._backend.write(memory, memoryview(gathered), start)
+            for payload, position in pool.offsets.items():
+                self.objects[payload] = self._backend.view(memory, position, payload.size)
+
+    def object_chunks(self, payload: Payload) -> Iterable[Bytes]:
+        """A ChunkReader that takes the weights back from the device."""
+        for start in range(0, payload.size, CHUNK_SIZE):
+            with self._backend.active():
+                chunk = self._backend.read(self.objects[payload], min(CHUNK_SIZE, payload.size - start), start)
+            yield chunk
+
+    def contents(self, lifetime: Lifetime) -> dict[int, Bytes]:
+        """The bytes of each region of that kind."""
+        return {index: self._backend.read(self.regions[index], size) for index, size in self._sizes(lifetime).items()}
+
+    def restore(self, contents: dict[int, Bytes]) -> None:
+        for index, data in contents.items():
+            self._backend.write(self.regions[index], data)
+
+    def fill(self, lifetime: Lifetime, byte: int) -> None:
+        if lifetime is Lifetime.SCRATCH:
+            for arena, size in zip(self._arenas, self._model.arenas, strict=False):
+                self._backend.fill(arena, byte, size)
+        for index, size in self._sizes(lifetime).items():
+            self._backend.fill(self.regions[index], byte, size)
+
+    def _sizes(self, lifetime: Lifetime) -> dict[int, int]:
+        regions = enumerate(self._model.regions)
+        return {n: self._image_sizes.get(n, r.size) for n, r in regions if r.lifetime is lifetime and r.arena < 0}
+
+    def _allocate(self, size: int) -> Memory:
+        return self._backend.allocate(min(size + PADDING, self._limits.allocation_size))

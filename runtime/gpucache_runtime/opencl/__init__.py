@@ -1,0 +1,6 @@
+"""All that touches pyopencl. The rest of the runtime imports it on first use, as importing pyopencl is slow."""
+
+import os
+
+# pyopencl's own caches would add nothing, and they fail where their folder is unusable.
+os.environ.setdefault("PYOPENCL_NO_CACHE", "1")

@@ -1,0 +1,129 @@
+"""The portable executor: a run is a loop of enqueues."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+
+from gpucache_runtime.backend import MAX_PINNED, Action, Memory, Staging
+from gpucache_runtime.device import Device
+from gpucache_runtime.errors import DeviceError
+from gpucache_runtime.opencl.errors import using_driver
+from gpucache_runtime.opencl.images import create_image
+from gpucache_runtime.opencl.programs import KernelLaunch, build
+from gpucache_runtime.opencl.transfers import DirectStaging, PinnedStaging, to_device, to_host
+from gpucache_schema import Operation, Program, TensorDescriptor
+from gpucache_schema.payload import Bytes
+
+_COMPLETE = cl.command_execution_status.COMPLETE
+
+
+class OpenCLBackend:
+    name = "opencl"
+
+    def __init__(self, device: Device) -> None:
+        self._queue = device.queue
+        self._discrete = not device.handle.host_unified_memory
+        self._events: list[cl.Event] = []
+        """Of the commands whose outcome has not been looked at yet."""
+
+    def active(self) -> AbstractContextManager[None]:
+        return using_driver()
+
+    def allocate(self, size: int) -> Memory:
+        return cl.Buffer(self._queue.context, cl.mem_flags.READ_WRITE, size)
+
+    def view(self, memory: Memory, offset: int, size: int) -> Memory:
+        return memory.get_sub_region(offset, max(size, 1))
+
+    def image(self, descriptor: TensorDescriptor) -> Memory:
+        return create_image(self._queue.context, descriptor)
+
+    def write(self, memory: Memory, data: Bytes, offset: int = 0) -> None:
+        if len(data):
+            to_device(self._queue, memory, data, offset)
+
+    def write_later(self, memory: Memory, array: NDArray[Any]) -> None:
+        """Enqueue a write of the array as it is now."""
+        self._events.append(to_device(self._queue, memory, array.copy(), wait=False))
+
+    def read(self, memory: Memory, size: int, offset: int = 0) -> memoryview:
+        data = np.empty(size, np.uint8)
+        if size:
+            self._events.append(to_host(self._queue, memory, data, offset, wait=False))
+            self.wait()
+        return data.data
+
+    def fill(self, memory: Memory, byte: int, size: int) -> None:
+        if isinstance(memory, cl.Image):
+            self.write(memory, bytes([byte]) * size)
+        elif size:
+            cl.enqueue_fill_buffer(self._queue, memory, np.uint8(byte), 0, size)
+
+    def staging(self, descriptor: TensorDescriptor) -> Staging:
+        kind = PinnedStaging if self._discrete and descriptor.nbytes <= MAX_PINNED else DirectStaging
+        return kind(self._queue, descriptor, self._events)
+
+    def load(self, program: Program, binary: bytes | None) -> cl.Program:
+        return build(self._queue, program, binary)
+
+    def launch(self, program: cl.Program, operation: Operation, memories: Sequence[Memory]) -> KernelLaunch:
+        return KernelLaunch(program, operation, memories)
+
+    def rebind(self, launch: Any, position: int, memory: Memory) -> None:
+        launch.kernel.set_arg(position, memory)
+
+    def batch(self, launches: Sequence[KernelLaunch]) -> Action:
+        calls, enqueue, events = _calls(self._queue, launches), cl.enqueue_nd_range_kernel, self._events
+        proven = False
+
+        def run() -> None:
+            # A driver that finishes compiling at the first launch reports a failure in that launch's event alone.
+            nonlocal proven
+            if not proven:
+                events.extend([enqueue(*call) for call in calls])
+                proven = True
+                return
+            for call in calls:
+                event = enqueue(*call)
+            events.append(event)
+
+        return run
+
+    def timed(self, launches: Sequence[KernelLaunch]) -> Callable[[], list[float]]:
+        queue = cl.CommandQueue(self._queue.context, self._queue.device, cl.command_queue_properties.PROFILING_ENABLE)
+        calls = _calls(queue, launches)
+
+        def run() -> list[float]:
+            self.wait()
+            events = [cl.enqueue_nd_range_kernel(*call) for call in calls]
+            cl.wait_for_events(events)
+            return [(event.profile.end - event.profile.start) * 1e-9 for event in events]
+
+        return run
+
+    def flush(self) -> cl.Event:
+        """Start what is enqueued, and forget what has finished well. The event marks the end of it all."""
+        marker = cl.enqueue_marker(self._queue)
+        self._queue.flush()
+        statuses = (event.command_execution_status for event in self._events)
+        del self._events[: next((n for n, status in enumerate(statuses) if status != _COMPLETE), len(self._events))]
+        return marker
+
+    def wait(self) -> None:
+        self._queue.finish()
+        status = min([event.command_execution_status for event in self._events], default=_COMPLETE)
+        self._events.clear()
+        if status < _COMPLETE:
+            raise DeviceError(f"a kernel failed on the device (OpenCL status {status})")
+
+    def close(self) -> None:
+        """Memory objects are freed with their last reference, which a caller's tensor may hold."""
+        self._events.clear()
+
+
+def _calls(queue: cl.CommandQueue, launches: Sequence[KernelLaunch]) -> list[tuple[Any, ...]]:
+    return [(queue, launch.kernel, launch.operation.grid, launch.operation.work_group) for launch in launches]

@@ -1,0 +1,58 @@
+"""OpenCL images for the image storages."""
+
+import pyopencl as cl
+
+from gpucache_runtime.errors import DeviceError
+from gpucache_schema import DataType, Storage, TensorDescriptor
+
+CHANNEL_TYPES = {
+    DataType.FLOAT32: cl.channel_type.FLOAT,
+    DataType.FLOAT16: cl.channel_type.HALF_FLOAT,
+    DataType.INT8: cl.channel_type.SIGNED_INT8,
+    DataType.INT16: cl.channel_type.SIGNED_INT16,
+    DataType.INT32: cl.channel_type.SIGNED_INT32,
+    DataType.UINT8: cl.channel_type.UNSIGNED_INT8,
+    DataType.UINT16: cl.channel_type.UNSIGNED_INT16,
+    DataType.UINT32: cl.channel_type.UNSIGNED_INT32,
+    DataType.BOOL: cl.channel_type.UNSIGNED_INT8,
+}
+OBJECT_TYPES = {
+    Storage.IMAGE_BUFFER: cl.mem_object_type.IMAGE1D_BUFFER,
+    Storage.TEXTURE_2D: cl.mem_object_type.IMAGE2D,
+    Storage.SINGLE_TEXTURE_2D: cl.mem_object_type.IMAGE2D,
+    Storage.TEXTURE_3D: cl.mem_object_type.IMAGE3D,
+    Storage.TEXTURE_ARRAY: cl.mem_object_type.IMAGE2D_ARRAY,
+}
+
+
+def create_image(context: cl.Context, tensor: TensorDescriptor) -> cl.Image:
+    storage = tensor.storage.name.lower()
+    if tensor.dtype not in CHANNEL_TYPES:
+        raise DeviceError(f"a {storage} cannot hold {tensor.dtype.numpy}; use a buffer")
+    extent = [max(size, 1) for size in tensor.extent]
+    layout = cl.ImageDescriptor()
+    layout.image_type = OBJECT_TYPES[tensor.storage]
+    layout.array_size = extent.pop() if tensor.storage is Storage.TEXTURE_ARRAY else 0
+    layout.shape = tuple(extent)
+    layout.pitches = (0, 0)
+    layout.num_mip_levels = layout.num_samples = 0
+    # The descriptor holds no reference, so the buffer needs a name until the image has it.
+    backing = None
+    if tensor.storage is Storage.IMAGE_BUFFER:
+        backing = cl.Buffer(context, cl.mem_flags.READ_WRITE, extent[0] * 4 * tensor.dtype.numpy.itemsize)
+    layout.buffer = backing
+    texel = cl.ImageFormat(cl.channel_order.RGBA, CHANNEL_TYPES[tensor.dtype])
+    try:
+        return cl.Image(context, cl.mem_flags.READ_WRITE, texel, desc=layout)
+    except cl.LogicError as error:
+        size = " x ".join(map(str, tensor.extent))
+        raise DeviceError(f"the device has no {storage} of {size} texels ({error}); use a buffer") from error
+
+
+def image_extent(image: cl.Image) -> tuple[int, ...]:
+    """As TensorDescriptor.extent gives it."""
+    if image.type == cl.mem_object_type.IMAGE2D_ARRAY:
+        return image.width, image.height, image.array_size
+    if image.type == cl.mem_object_type.IMAGE3D:
+        return image.width, image.height, image.depth
+    return (image.width, image.height) if image.type == cl.mem_object_type.IMAGE2D else (image.width,)

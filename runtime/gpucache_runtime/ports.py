@@ -1,0 +1,188 @@
+"""Runs one signature: moves its inputs and outputs, or puts the caller's memory in their place."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpucache_runtime.backend import Action, Memory, Staging
+from gpucache_runtime.binding import Binding
+from gpucache_runtime.device import Device
+from gpucache_runtime.errors import InputError
+from gpucache_runtime.inputs import checked_array
+from gpucache_runtime.tensors import DeviceTensor, describe
+from gpucache_schema import CompiledModel, Port, Signature, Step, TensorDescriptor
+
+if TYPE_CHECKING:
+    from gpucache_runtime.opencl.backend import OpenCLBackend
+
+
+def is_device_object(value: object) -> bool:
+    if value is None or type(value) is np.ndarray:
+        return False
+    return isinstance(value, DeviceTensor) or any(cls.__module__.startswith("pyopencl") for cls in type(value).__mro__)
+
+
+def same_layout(first: TensorDescriptor, second: TensorDescriptor) -> bool:
+    return all(getattr(first, name) == getattr(second, name) for name in ("dtype", "shape", "layout", "storage"))
+
+
+@dataclass(eq=False)
+class _Slot:
+    """A port, and what the caller has put in its place."""
+
+    port: Port
+    what: str
+    written: bool
+    stored: TensorDescriptor | None
+    bound: Any = None
+    external: DeviceTensor | None = None
+    """The caller's memory in the latest run."""
+    converts: bool = True
+    staging: Staging | None = None
+
+
+class Runner:
+    def __init__(self, binding: Binding, device: Device, model: CompiledModel, signature: Signature) -> None:
+        self._binding, self._device, self._tensors, self._signature = binding, device, model.tensors, signature
+
+        def slot(port: Port, kind: str) -> _Slot:
+            stored = model.tensors[port.stored].descriptor if port.converter else None
+            return _Slot(port, f"the {kind} {port.name!r}", kind == "output", stored)
+
+        self._inputs = [slot(port, "input") for port in signature.inputs]
+        self._outputs = [slot(port, "output") for port in signature.outputs]
+        self._slots = self._inputs + self._outputs
+        self._actions: dict[tuple[bool, ...], Action] = {}
+
+    @property
+    def _opencl(self) -> OpenCLBackend:
+        """The session moves to OpenCL before any device object gets here."""
+        return cast("OpenCLBackend", self._binding.backend)
+
+    def steps(self) -> list[Step]:
+        """With the converters of the ports whose `stored` tensor the caller has not replaced."""
+        before, after = (
+            [slot.port.converter for slot in slots if slot.converts and slot.port.converter]
+            for slots in (self._inputs, self._outputs)
+        )
+        return [*before, *self._signature.steps, *after]
+
+    def action(self) -> Action:
+        key = tuple(slot.converts for slot in self._slots)
+        if key not in self._actions:
+            self._actions[key] = self._binding.action(self.steps())
+        return self._actions[key]
+
+    def bind(self, inputs: Mapping[int, Any], outputs: Mapping[int, Any]) -> None:
+        pairs = [(self._inputs[n], x) for n, x in inputs.items()] + [(self._outputs[n], x) for n, x in outputs.items()]
+        for slot, value in pairs:
+            if value is not None:
+                self._adopt(slot, value)
+        for slot, value in pairs:
+            slot.bound = value
+
+    def run(self, inputs: Sequence[Any]) -> list[NDArray[Any]]:
+        binding = self._binding
+        for slot, array in self._prepare(inputs, ()):
+            self._staging(slot).send(binding.memory_of(slot.port.tensor), array)
+        self.action()()
+        for slot in self._outputs:
+            if slot.converts and slot.port.descriptor.nbytes:
+                self._staging(slot).fetch(binding.memory_of(slot.port.tensor))
+        binding.backend.wait()
+        return [self._result(slot) for slot in self._outputs]
+
+    def enqueue(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> list[DeviceTensor]:
+        for slot, array in self._prepare(inputs, outputs):
+            self._opencl.write_later(self._binding.memory_of(slot.port.tensor), array)
+        self.action()()
+        done = self._opencl.flush()
+        for slot in self._slots:
+            if slot.external is not None:
+                slot.external.used_until(done)
+        return [slot.external or self._own_tensor(slot.port) for slot in self._outputs]
+
+    def _prepare(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> list[tuple[_Slot, NDArray[Any]]]:
+        """Check everything, then put the caller's memory in place. Returns the arrays that are left to be sent."""
+        if len(inputs) != len(self._inputs):
+            names = [slot.port.name for slot in self._inputs]
+            raise InputError(f"the model takes {len(names)} inputs, {names}, but was given {len(inputs)}")
+        arrays, externals = [], {}
+        for slot, given in zip(self._slots, [*inputs, *(outputs or [None] * len(self._outputs))], strict=True):
+            value = slot.bound if given is None else given
+            if value is None and not slot.written:
+                raise InputError(f"{slot.what} is missing")
+            if value is not None and (slot.written or is_device_object(value)):
+                externals[slot] = self._adopt(slot, value)
+            elif value is not None and (array := checked_array(value, slot.port.descriptor, slot.what)).size:
+                arrays.append((slot, array))
+        if externals:
+            self._check_apart(externals)
+        for slot in self._slots:
+            if slot.external is not None or slot in externals:
+                self._attach(slot, externals.get(slot))
+        return arrays
+
+    def _adopt(self, slot: _Slot, value: Any) -> DeviceTensor:
+        """The caller's memory as the dense tensor of the port, or else as the one that the kernels use."""
+        from gpucache_runtime.opencl.external import check_access, is_image
+
+        dense = slot.port.descriptor
+        if isinstance(value, DeviceTensor):
+            layouts = [layout for layout in (dense, slot.stored) if layout]
+            if not any(same_layout(value.descriptor, layout) for layout in layouts):
+                raise InputError(
+                    f"{slot.what} takes {' or '.join(map(describe, layouts))}, but was given "
+                    f"{describe(value.descriptor)}; gpucache.convert changes a tensor's storage and type"
+                )
+            value.join(self._device, slot.what)
+        else:
+            descriptor = slot.stored if slot.stored and is_image(value) else dense
+            value = DeviceTensor.around(value, descriptor, self._device, slot.what)
+        check_access(value.memory, slot.written, slot.what)
+        return cast(DeviceTensor, value)
+
+    def _check_apart(self, externals: dict[_Slot, DeviceTensor]) -> None:
+        from gpucache_runtime.opencl.external import overlap
+
+        def span(slot: _Slot) -> tuple[Memory, int]:
+            if slot in externals:
+                return externals[slot].memory, externals[slot].descriptor.nbytes
+            return self._binding.memory.regions[self._tensors[slot.port.tensor].region], slot.port.descriptor.nbytes
+
+        for output in self._outputs:
+            for other in self._slots if output in externals else externals:
+                if other is not output and overlap(*span(output), *span(other)):
+                    raise InputError(f"{output.what} would overwrite {other.what}; give it memory of its own")
+
+    def _attach(self, slot: _Slot, external: DeviceTensor | None) -> None:
+        port, binding = slot.port, self._binding
+        slot.external = external
+        slot.converts = external is None or same_layout(external.descriptor, port.descriptor)
+        for tensor in (port.tensor, port.stored) if slot.stored else (port.tensor,):
+            region = self._tensors[tensor].region
+            replaced = external is not None and slot.converts == (tensor == port.tensor)
+            memory = external.memory if external and replaced else binding.memory.regions[region]
+            if memory is not binding.regions[region]:
+                binding.regions[region] = memory
+                for launch, position in binding.users[region]:
+                    self._opencl.rebind(launch, position, memory)
+
+    def _staging(self, slot: _Slot) -> Staging:
+        if slot.staging is None:
+            slot.staging = self._binding.backend.staging(slot.port.descriptor)
+        return slot.staging
+
+    def _result(self, slot: _Slot) -> NDArray[Any]:
+        descriptor = slot.port.descriptor
+        if slot.external is not None and not slot.converts:
+            return slot.external.download().astype(descriptor.dtype.numpy, copy=False).reshape(descriptor.shape)
+        return self._staging(slot).result() if descriptor.nbytes else np.empty(descriptor.shape, descriptor.dtype.numpy)
+
+    def _own_tensor(self, port: Port) -> DeviceTensor:
+        return DeviceTensor(port.descriptor, device=self._device, memory=self._binding.memory_of(port.tensor))

@@ -1,0 +1,153 @@
+"""A compiled model, open on a device."""
+
+from __future__ import annotations
+
+import statistics
+import threading
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, Self
+
+from numpy.typing import NDArray
+
+from gpucache_runtime.backend import Action, Launch
+from gpucache_runtime.binding import HostExecutor
+from gpucache_runtime.device import DeviceSpec, find_device
+from gpucache_runtime.errors import DeviceError, InputError
+from gpucache_runtime.forks import claim_driver, inherited
+from gpucache_runtime.opening import Opener
+from gpucache_runtime.ports import Runner, is_device_object
+from gpucache_runtime.tensors import Arena, DeviceTensor
+from gpucache_schema import CompiledModel, Lifetime, Operation
+
+
+class Session:
+    """Binds a model once, and runs its signatures. Threads may share it: their runs take turns.
+
+    Every payload is read and checked while it opens, and none afterwards. `executor` is "opencl", "cuda" or "auto",
+    which takes CUDA where the binaries allow it, and moves to OpenCL when the caller first brings an OpenCL object.
+    An input is an array, a DeviceTensor, or a pyopencl Buffer, Image or Array.
+    """
+
+    def __init__(
+        self,
+        model: CompiledModel,
+        device: DeviceSpec = None,
+        *,
+        host: Mapping[str, HostExecutor] | None = None,
+        executor: str = "auto",
+        arena: Arena | None = None,
+    ) -> None:
+        self.model, self.device = model, find_device(device)
+        self._lock = threading.RLock() if arena is None else arena.lock
+        self._signatures = {signature.key: signature for signature in model.signatures}
+        self._runners: dict[str, Runner] = {}
+        self._opener = Opener(model, self.device, host or {}, executor, arena)
+        with self._lock:
+            self._binding = self._opener.open()
+        self._closed = False
+        self.executor = self._binding.backend.name
+        self.nbytes = self._binding.memory.nbytes
+        """The device memory that it holds, without a shared arena."""
+
+    def run(self, key: str, inputs: Sequence[Any]) -> list[NDArray[Any]]:
+        """Run a signature and wait. Inputs and outputs are in its ports' order; None stands for a bound input."""
+        with self._using(key, any(map(is_device_object, inputs))) as runner:
+            return runner.run(inputs)
+
+    def enqueue(self, key: str, inputs: Sequence[Any], outputs: Sequence[Any] = ()) -> list[DeviceTensor]:
+        """Start a run and return its outputs on the device. It waits only where the host has a step to take."""
+        with self._using(key, opencl=True) as runner:
+            return runner.enqueue(inputs, outputs)
+
+    def bind(self, key: str, inputs: Mapping[int, Any], outputs: Mapping[int, Any]) -> None:
+        """Use the caller's memory for the ports at these positions from now on. None undoes it."""
+        with self._using(key, opencl=True) as runner:
+            runner.bind(inputs, outputs)
+
+    def wait(self) -> None:
+        """Until every enqueued run has finished."""
+        with self._using(None):
+            self._binding.backend.wait()
+
+    def replay(self, key: str, times: int = 1) -> None:
+        """Repeat the last run on the data that it left on the device, with no copies and one wait."""
+        with self._using(key) as runner:
+            action = runner.action()
+            for _ in range(times):
+                action()
+            self._binding.backend.wait()
+
+    def profile(self, key: str, inputs: Sequence[Any], repeats: int = 10) -> list[tuple[Operation, float]]:
+        """Each launch that ran, with its median seconds on the device in one run. The state is left as it was."""
+        samples: dict[Launch, list[float]] = defaultdict(lambda: [0.0] * repeats)
+        if repeats < 1:
+            raise InputError(f"a profile needs at least one repeat, not {repeats}")
+
+        def batcher(launches: Sequence[Launch]) -> Action:
+            timed = self._binding.backend.timed(launches)
+
+            def run() -> None:
+                for launch, seconds in zip(launches, timed(), strict=True):
+                    samples[launch][repeat] += seconds
+
+            return run
+
+        with self._using(key, any(map(is_device_object, inputs))) as runner:
+            memory = self._binding.memory
+            state = memory.contents(Lifetime.STATE)
+            try:
+                runner.run(inputs)
+                action = self._binding.action(runner.steps(), batcher)
+                for repeat in range(repeats):  # noqa: B007
+                    memory.restore(state)
+                    action()
+            finally:
+                memory.restore(state)
+        return [(launch.operation, statistics.median(seconds)) for launch, seconds in samples.items()]
+
+    def fill_scratch(self, byte: int) -> None:
+        """Fill all scratch memory, to show that no result depends on it. 0xFF makes every float a NaN."""
+        with self._using(None):
+            self._binding.memory.fill(Lifetime.SCRATCH, byte)
+
+    def reset_variables(self) -> None:
+        """Give the resettable state its first values again."""
+        with self._using(None):
+            self._opener.reset(self._binding)
+
+    def close(self) -> None:
+        """Free the device memory. Tensors that the caller still holds stay valid."""
+        if inherited():
+            return
+        with self._lock:
+            if not self._closed:
+                self._closed = True
+                self._runners.clear()
+                self._binding.backend.close()
+                del self._binding, self._opener
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @contextmanager
+    def _using(self, key: str | None, opencl: bool = False) -> Iterator[Any]:
+        """Hold the session, and give the Runner of a signature."""
+        claim_driver()  # Before the lock, which a fork may have copied in its held state.
+        with self._lock:
+            if self._closed:
+                raise DeviceError("the model is closed; load it again")
+            if key is not None and key not in self._signatures:
+                raise InputError(f"the model has no signature {key!r}; it has {list(self._signatures)}")
+            if opencl and self.executor != "opencl":
+                self._binding = self._opener.move_to_opencl(self._binding)
+                self.executor = self._binding.backend.name
+                self._runners.clear()
+            with self._binding.backend.active():
+                if key is not None and key not in self._runners:
+                    self._runners[key] = Runner(self._binding, self.device, self.model, self._signatures[key])
+                yield None if key is None else self._runners[key]
