@@ -9,12 +9,12 @@ training changes: such numbers are operands, and a constant operand of rank 0 be
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from numpy.typing import NDArray
 
-from gpucache_schema import Arguments
+from gpucache_schema import Arguments, TensorDescriptor
 
 if TYPE_CHECKING:
     from gpucache.compiler.ir.graph import Block, Value
@@ -107,6 +107,8 @@ class Weights:
     zero_points: NDArray[Any] | None = None
     nibbles: bool = False
     """Whether the values are int8 in -8..7, to be stored two to a byte."""
+    packed: dict[object, TensorDescriptor] = field(default_factory=dict, init=False, repr=False)
+    """The packings that kernels have asked for."""
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+from gpucache.compiler.ir.primitives import View
+
 
 def dense_strides(shape: Sequence[int]) -> tuple[int, ...]:
     """Row-major strides, in elements. An axis of size 1 has stride 0, so they serve for broadcasting too."""
@@ -18,3 +20,25 @@ def runs(shape: Sequence[int], strides: Sequence[int]) -> list[tuple[int, int]]:
         elif size > 1:
             merged.append((size, stride))
     return merged
+
+
+def compose(shape: Sequence[int], outer: View, middle: Sequence[int], inner: View) -> View | None:
+    """One view for `outer` (of `shape`) over `inner` (of shape `middle`), if no step of outer carries between axes."""
+    axes = runs(middle, inner.strides)
+
+    def digits(index: int) -> list[int]:
+        rest, found = abs(index), []
+        for size, _ in reversed(axes):
+            rest, digit = divmod(rest, size)
+            found.append(digit if index > 0 else -digit)
+        return found[::-1]
+
+    def distance(moved: list[int]) -> int:
+        return sum(digit * stride for digit, (_, stride) in zip(moved, axes, strict=True))
+
+    start, steps = digits(outer.offset), [digits(stride) for stride in outer.strides]
+    for axis, (size, _) in enumerate(axes):
+        reach = [(count - 1) * step[axis] for count, step in zip(shape, steps, strict=True)]
+        if start[axis] + sum(min(r, 0) for r in reach) < 0 or start[axis] + sum(max(r, 0) for r in reach) >= size:
+            return None
+    return View(tuple(map(distance, steps)), inner.offset + distance(start))

@@ -1,0 +1,58 @@
+"""The OpenCL C types of values: in memory, and in the registers that kernels compute with."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+_STORED = {
+    "b1": "uchar", "i1": "char", "u1": "uchar", "i2": "short", "u2": "ushort", "i4": "int", "u4": "uint",
+    "i8": "long", "u8": "ulong", "f2": "half", "f4": "float", "f8": "double",
+}  # fmt: skip
+
+
+def stored(dtype: np.dtype[Any]) -> str:
+    return _STORED[f"{dtype.kind}{dtype.itemsize}"]
+
+
+def register(dtype: np.dtype[Any]) -> str:
+    if dtype.itemsize >= 4:
+        return stored(dtype)
+    return "float" if dtype.kind == "f" else "int"
+
+
+def suffix(width: int) -> str:
+    return str(width) if width > 1 else ""
+
+
+def vector(name: str, width: int) -> str:
+    return name + suffix(width)
+
+
+def convert(name: str, width: int, expression: str) -> str:
+    return f"convert_{name}{width}({expression})" if width > 1 else f"({name})({expression})"
+
+
+def splat(name: str, width: int, expression: str) -> str:
+    return f"({name}{width})({expression})" if width > 1 else expression
+
+
+def widest(limit: int, *multiples: int) -> int:
+    """The largest vector width up to `limit`, a power of two, that divides all of `multiples`."""
+    return math.gcd(limit, *multiples)
+
+
+def narrowed(dtype: np.dtype[Any], width: int, expression: str) -> str:
+    """What a register would hold after a trip through memory, so that fusing changes no result."""
+    if dtype.itemsize >= 4 or dtype.kind == "b":
+        return expression
+    if dtype.kind == "f":
+        return f"round_to_half{suffix(width)}({expression})"
+    return convert("int", width, convert(stored(dtype), width, expression))
+
+
+def literal(number: float, dtype: np.dtype[Any]) -> str:
+    if math.isinf(number):
+        return "INFINITY" if number > 0 else "-INFINITY"
+    name = register(dtype)
+    return f"({name})({number + 1}L - 1)" if number < 0 else f"({name}){number}UL"

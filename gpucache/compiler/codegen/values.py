@@ -1,0 +1,208 @@
+"""Reads a value inside a kernel: from memory if it is stored, or else through a function that computes it.
+
+Functions take the kernel's PARAMETERS and a position. A read of `width` neighbours starts at a flat index that the
+width divides. Whatever cannot give that many at once is read in pieces.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping
+from textwrap import indent
+
+import numpy as np
+
+from gpucache.compiler.codegen import ctype
+from gpucache.compiler.codegen.access import Access
+from gpucache.compiler.codegen.index import Index, add, times
+from gpucache.compiler.codegen.parameters import Parameters
+from gpucache.compiler.codegen.selectors import Selectors, expand
+from gpucache.compiler.codegen.templates import render
+from gpucache.compiler.ir.builder import identity
+from gpucache.compiler.ir.graph import Node, Value
+from gpucache.compiler.ir.primitives import Elementwise, Point, Reduce, View
+from gpucache.compiler.ir.strides import runs
+from gpucache.compiler.ir.uses import root
+from gpucache.compiler.schedule import Job
+
+
+class Values:
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.parameters = Parameters()
+        self.functions: list[str] = []
+        self.preludes: dict[str, None] = {}
+        self.computed = {node.output: node for node in job.group.nodes}
+        self.statistics = {node.output: f"statistic{n}" for n, node in enumerate(job.group.statistics)}
+        self._names: dict[Hashable, str] = {}
+
+    def read(self, value: Value, index: Index, width: int, hint: str) -> str:
+        value = root(value)
+        name = ctype.register(value.dtype)
+        if value in self.statistics:
+            return ctype.splat(name, width, self.statistics[value])
+        if value.data is not None and value.size == 1:
+            return ctype.splat(name, width, self.parameters.scalar(hint, value, value.data.reshape(())))
+        piece = self.native_width(value, width, hint)
+        if piece == width and value not in self.computed:
+            return self.access(value, hint).load(index, width)
+        here = Index("row", "column", index.length)
+
+        def body() -> str:
+            if piece == width:
+                return self._compute(self.computed[value], here, width)
+            position = here._replace(column="(column + lane)")
+            if here.length % width:
+                position = Index.at(f"({here.flat} + lane)", value.size)
+            return render(
+                "pieces.cl", type=name, width=width, piece=piece, part=self.read(value, position, piece, hint)
+            )
+
+        function = self.function((value, width, index.length), ctype.vector(name, width), "", body)
+        return f"{function}(ARGUMENTS, {index.row}, {index.column})"
+
+    def function(self, key: Hashable, result: str, extra: str, body: Callable[[], str]) -> str:
+        """The name of a function of a row, a column and `extra` parameters. It is written on first use."""
+        if key not in self._names:
+            text = indent(body().strip(), "  ")
+            name = self._names[key] = f"KERNEL_{len(self._names)}"
+            self.functions.append(f"INLINE {result} {name}(PARAMETERS, int row, int column{extra}) {{\n{text}\n}}")
+        return self._names[key]
+
+    def access(self, value: Value, hint: str) -> Access:
+        if value.data is not None:
+            return self.parameters.constant(hint, value, value.data)
+        return self.parameters.tensor(hint, self.job.sources[value])
+
+    def native_width(self, value: Value, wanted: int, hint: str = "") -> int:
+        """The most neighbours, up to `wanted`, that `value` gives at once."""
+        value = root(value)
+        if value not in self.computed:
+            slot = self.job.sources.get(value)
+            return Access(hint, slot.descriptor).load_width(wanted) if slot else wanted
+        node = self.computed[value]
+        match node.op:
+            case View(strides, offset):
+                *outer, (size, stride) = [(1, 0), *runs(value.shape, strides)]
+                if stride == 1:
+                    return ctype.widest(wanted, size, offset, *(step for _, step in outer))
+                return ctype.widest(wanted, size) if stride == 0 else 1
+            case Point():
+                return ctype.widest(wanted, node.op.vector)
+            case Reduce():
+                return ctype.widest(wanted, value.shape[2])
+        return wanted if all(op.vector for op, _ in self.chain(value)) else 1
+
+    def chain(self, value: Value) -> list[tuple[Elementwise, Node]]:
+        """The elementwise nodes that lead to `value` at one position, in order."""
+        wanted, found = {root(value)}, []
+        for node in reversed(self.job.group.nodes):
+            if node.output in wanted and isinstance(node.op, Elementwise):
+                found.append((node.op, node))
+                wanted.update(root(x) for x in node.inputs if x.size == node.output.size)
+        return found[::-1]
+
+    def evaluate(self, value: Value, index: Index, width: int, known: Mapping[Value, str]) -> str:
+        """Statements that return `value`, with each step of its chain computed once. `known` values are not read."""
+        names, lines = dict(known), []
+        for op, node in self.chain(value):
+            bindings = []
+            for operand, x in zip(op.operands, map(root, node.inputs), strict=True):
+                name = ctype.register(x.dtype)
+                if x not in names:
+                    whole = x.size == node.output.size
+                    read = self.read(x, index, width, operand) if whole else self.read(x, Index.at("0", 1), 1, operand)
+                    names[x] = f"value{len(lines)}_"
+                    lines.append(f"const {ctype.vector(name, width)} {names[x]} = {read};")
+                bindings.append(f"{ctype.vector(name, width)} {operand} = {names[x]};")
+            names[node.output] = f"value{len(lines)}_"
+            lines.append(self._step(op, node.output, bindings, names[node.output], width))
+        return "\n".join([*lines, f"return {names.get(value) or self.read(value, index, width, 'src')};"])
+
+    def selectors(self, value: Value, width: int, hint: str) -> dict[str, Callable[..., str]]:
+        def read(*coordinates: str) -> str:
+            if len(coordinates) != value.rank:
+                raise ValueError(f"a tensor of shape {list(value.shape)} takes {value.rank} coordinates")
+            return self.read(value, Index.of(coordinates, value.shape), width, hint)
+
+        def read_or(fill: str, *pixel: str) -> str:
+            """Read(batch, y, x, channel), or `fill` where y or x is outside."""
+            source, axes, inside = root(value), [1, 2], None
+            if source in self.job.sources and (image := self.access(source, hint)).sliced:
+                whole = image.view == value.shape and image.load_width(width) == width
+                inside = image.load_pixel(*pixel, width=width) if whole else None
+                axes = [axis for axis in axes if not (whole and fill == "0" and image.has_border(axis))]
+            checks = " && ".join(f"(uint){pixel[axis]} < {value.shape[axis]}" for axis in axes) or "true"
+            outside = f"({ctype.vector(ctype.register(value.dtype), width)})({fill})"
+            return f"({checks} ? {inside or read(*pixel)} : {outside})"
+
+        offered: dict[str, Callable[..., str]] = {
+            "Read": read,
+            "At": lambda flat: self.read(value, Index.at(flat, value.size), width, hint),
+            "Dim": lambda axis: str(value.shape[int(axis.strip("()"))]),
+        }
+        if value.rank == 4:
+            offered["ReadOr"] = read_or
+        if value.size == 1:
+            offered[""] = lambda: self.read(value, Index.at("0", 1), 1, hint)
+        return offered
+
+    def _step(self, op: Elementwise, out: Value, bindings: list[str], name: str, width: int) -> str:
+        code = self._instantiate(op.code, op.prelude, width).strip()
+        result = ctype.register(out.dtype)
+        if not code.endswith((";", "}")):
+            truth = out.dtype.kind == "b" and width == 1
+            code = f"out = ({code}) != 0;" if truth else f"out = {ctype.convert(result, width, code)};"
+        kind = ctype.vector(result, width)
+        narrowed = ctype.narrowed(out.dtype, width, "out")
+        return f"{kind} {name};\n{{\n  {' '.join(bindings)} {kind} out;\n  {code}\n  {name} = {narrowed};\n}}"
+
+    def _compute(self, node: Node, index: Index, width: int) -> str:
+        match node.op:
+            case View():
+                return self._view(node, node.op, index, width)
+            case Point():
+                return self._point(node, node.op, index, width)
+            case Reduce(kind):
+                out = node.output
+                start = ctype.literal(identity(kind, out.dtype), out.dtype)
+                code = render("reduce_serial.cl", kind=kind, start=start, type=ctype.register(out.dtype))
+                return self._point(node, Point(code, ("src",)), index, width)
+        return self.evaluate(node.output, index, width, {})
+
+    def _view(self, node: Node, view: View, index: Index, width: int) -> str:
+        source, axes = node.inputs[0], runs(node.output.shape, view.strides) or [(1, 0)]
+        terms = [times(c, stride) for c, (_, stride) in zip(index.coordinates([n for n, _ in axes]), axes, strict=True)]
+        # Slices of one tensor differ in their offset alone, and so share a kernel.
+        offset = self.parameters.scalar("offset", node, np.array(view.offset, np.int32)) if view.offset else "0"
+        position = Index.at("position", source.size)
+        if axes[-1][1] == 0:
+            result = ctype.splat(ctype.register(source.dtype), width, self.read(source, position, 1, "src"))
+        else:
+            result = self.read(source, position, width, "src")
+        return f"const int position = {add(*terms, offset)};\nreturn {result};"
+
+    def _point(self, node: Node, point: Point, index: Index, width: int) -> str:
+        out = node.output
+        kind = ctype.vector(ctype.register(out.dtype), width)
+
+        def write(result: str) -> str:
+            truth = out.dtype.kind == "b" and width == 1
+            return (
+                f"return {result} != 0"
+                if truth
+                else f"return {ctype.narrowed(out.dtype, width, f'({kind})({result})')}"
+            )
+
+        names: dict[str, Selectors] = {
+            name: self.selectors(value, 1 if name in point.scalar_operands else width, name)
+            for name, value in zip(point.operands, node.inputs, strict=True)
+        }
+        names["dst"] = {"Write": write, "Dim": lambda axis: str(out.shape[int(axis.strip("()"))])}
+        coordinates = "".join(f", i{axis} = {text}" for axis, text in enumerate(index.coordinates(out.shape)))
+        code = expand(self._instantiate(point.code, point.prelude, width), names)
+        return f"const int at = {index.flat}{coordinates};\n{{\n{indent(code.strip(), '  ')}\n}}"
+
+    def _instantiate(self, code: str, prelude: str, width: int) -> str:
+        if prelude:
+            self.preludes[prelude.replace("$N", ctype.suffix(width))] = None
+        return code.replace("$N", ctype.suffix(width))

@@ -1,0 +1,185 @@
+"""Decides which values are stored, and which nodes each stored value's kernel computes on the way.
+
+The block is walked backwards. A node joins the kernel that reads it if that computes it no more than once; otherwise
+its result is stored and it starts a kernel of its own. Views cost nothing, so they join every kernel that reads them.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from gpucache.compiler.ir.graph import Block, Node, Value
+from gpucache.compiler.ir.primitives import Conv, Elementwise, Host, If, MatMul, Point, Reduce, View, While
+from gpucache.compiler.ir.strides import runs
+from gpucache.compiler.ir.uses import is_reshape, reads, root, users
+from gpucache.compiler.target import Target
+
+MAX_OPERANDS = 72
+"""Summed over a kernel's nodes. It bounds compile time, and keeps the parameters within OpenCL's 1024 bytes."""
+MAX_READS = 49
+"""A Point that reads more runs where each element has a work item of its own."""
+MAX_GPU_OPERAND = 1 << 20
+"""Elements. Up to here a launch costs a GPU more than computing a product's operand once for each block of columns."""
+
+IN_STEP, ELSEWHERE = 1, 0
+
+
+@dataclass(eq=False)
+class Group:
+    """What one kernel computes."""
+
+    output: Value
+    nodes: list[Node] = field(default_factory=list)
+    anchor: Node | None = None
+    """The product or reduction whose loops the kernel runs. The elementwise code after it links into its write."""
+    statistics: list[Node] = field(default_factory=list)
+    """Reductions over each row that the output's elements depend on, as in softmax. Never beside an anchor."""
+    operands: int = 0
+
+    def leaves(self) -> list[Value]:
+        """The stored values and constants that it reads."""
+        made = {node.output for node in self.nodes}
+        wanted = [root(value) for node in self.nodes for value in node.inputs] or [self.output]
+        return [value for value in dict.fromkeys(wanted) if value not in made]
+
+
+@dataclass(frozen=True)
+class _Use:
+    group: Group
+    span: int
+    """The output's element i reads element i // span. 1 is IN_STEP, more is one value a row, 0 is ELSEWHERE."""
+    times: float = 1
+    """How often each element is read."""
+
+
+def fuse(block: Block, target: Target) -> list[Group | Node]:
+    """The block's kernels, and between them the nodes that are no kernels, in an order in which they can run."""
+    return _Fusion(block, target).run()
+
+
+class _Fusion:
+    def __init__(self, block: Block, target: Target) -> None:
+        self.nodes = [node for node in block.nodes if not is_reshape(node)]
+        self.target = target
+        self.stored = {root(source) for _, source in block.moves}
+        self.uses: dict[Value, list[_Use]] = defaultdict(list)
+        self.linkable: set[Value] = set()
+        """Values that a product's or a reduction's kernel can compute as it writes."""
+        self.normalised: set[Value] = set()
+        """Values that follow from a row's reduction by elementwise steps and broadcasts."""
+        readers = users(block)
+        for node in self.nodes:
+            sources = [root(value) for value in node.inputs]
+            if isinstance(node.op, Conv | MatMul | Reduce):
+                self.linkable.add(node.output)
+            elif isinstance(node.op, Elementwise):
+                linked = (x for x in sources if x in self.linkable and x.size == node.output.size)
+                if any(all(user and isinstance(user.op, Elementwise) for user in readers[x]) for x in linked):
+                    self.linkable.add(node.output)
+            inherits = isinstance(node.op, Elementwise) or _row_length(node)
+            if _reduced_row(node) or (inherits and not self.normalised.isdisjoint(sources)):
+                self.normalised.add(node.output)
+
+    def run(self) -> list[Group | Node]:
+        steps: list[Group | Node] = []
+        for node in reversed(self.nodes):
+            if isinstance(node.op, If | While | Host):
+                self.stored.update(map(root, reads(node)))
+                steps.append(node)
+                continue
+            uses = self._merged_uses(node.output)
+            if node.output in self.stored or not self._joins(node, uses):
+                uses = [_Use(Group(node.output), IN_STEP)]
+                steps.append(uses[0].group)
+            for use in uses:
+                self._add(node, use)
+        for step in steps:
+            if isinstance(step, Group):
+                step.nodes.reverse()
+                step.statistics.reverse()
+        return steps[::-1]
+
+    def _merged_uses(self, value: Value) -> list[_Use]:
+        """One use for each kernel. Reads at the same position are shared; others add up."""
+        by_group: dict[Group, list[_Use]] = defaultdict(list)
+        for use in self.uses.pop(value, ()):
+            by_group[use.group].append(use)
+        return [
+            uses[0] if uses[0].span and len(set(uses)) == 1 else _Use(group, ELSEWHERE, sum(use.times for use in uses))
+            for group, uses in by_group.items()
+        ]
+
+    def _joins(self, node: Node, uses: list[_Use]) -> bool:
+        if isinstance(node.op, View):
+            return all(use.group.operands < MAX_OPERANDS + 16 for use in uses)
+        if len(uses) > 1 or uses[0].group.operands + len(node.inputs) > MAX_OPERANDS:
+            return False
+        use, group = uses[0], uses[0].group
+        plain = group.anchor is None and not group.statistics
+        if isinstance(node.op, Reduce) and use.span > 1:
+            lengths = {_reduced_row(other) for other in (node, *group.statistics)}
+            heavy = any(isinstance(other.op, Point) and other.op.reads > 1 for other in group.nodes)
+            return group.anchor is None and lengths == {use.span} and not heavy
+        if isinstance(node.op, Conv | MatMul | Reduce):
+            serial = any(isinstance(other.op, Point) and other.op.reads > MAX_READS for other in group.nodes)
+            return plain and use.span == IN_STEP and not serial
+        if isinstance(node.op, Point):
+            if use.span == IN_STEP and plain:
+                return True
+            return use.times <= 1 and node.op.reads <= (1 if group.statistics else MAX_READS)
+        if use.span > 1:
+            return node.output in self.normalised and group.anchor is None
+        if use.span == IN_STEP and plain:
+            return True
+        # What is left could also be the end of an earlier kernel, where it costs nothing.
+        if node.output in self.linkable:
+            return False
+        reducing = group.statistics and use.span == IN_STEP
+        return use.times <= 1 and bool(reducing or node.output not in self.normalised)
+
+    def _add(self, node: Node, use: _Use) -> None:
+        group = use.group
+        group.nodes.append(node)
+        group.operands += len(node.inputs)
+        if isinstance(node.op, Reduce) and use.span > 1:
+            group.statistics.append(node)
+        elif isinstance(node.op, Conv | MatMul | Reduce):
+            group.anchor = node
+        for value in node.inputs:
+            self.uses[root(value)].append(self._use_of(value, node, use))
+
+    def _use_of(self, value: Value, node: Node, use: _Use) -> _Use:
+        """How `node`, used as `use` says, uses its input `value`."""
+        group, out = use.group, node.output
+        match node.op:
+            case Elementwise() if value.size == out.size:
+                return use
+            case Reduce():
+                return _Use(group, IN_STEP if use.span > 1 else ELSEWHERE)
+            case Conv() | MatMul():
+                taps = node.op.window.size[0] * node.op.window.size[1] if isinstance(node.op, Conv) else 1
+                staged = value is node.inputs[0] and (not self.target.gpu or value.size <= MAX_GPU_OPERAND)
+                if value is not node.inputs[0] and not self.target.gpu:
+                    self.stored.add(root(value))  # A CPU reads the second operand in its innermost loop.
+                return _Use(group, ELSEWHERE, taps if staged and node.inputs.count(value) == 1 else 2)
+            case Point():
+                available = sum(x.size for x in node.inputs if x.data is None) or 1
+                return _Use(group, ELSEWHERE, use.times * node.op.reads * out.size / available)
+        times = use.times * out.size / value.size
+        length = _row_length(node) if isinstance(node.op, View) else out.size
+        return _Use(group, length if use.span == IN_STEP else ELSEWHERE, times)
+
+
+def _row_length(node: Node) -> int:
+    """If the node repeats each element of its input along a row: the row's length. Otherwise 0."""
+    if not isinstance(node.op, View) or node.op.offset:
+        return 0
+    rows = node.inputs[0].size
+    length = node.output.size // rows
+    return length if runs(node.output.shape, node.op.strides) == runs((rows, length), (1, 0)) else 0
+
+
+def _reduced_row(node: Node) -> int:
+    """If the node reduces contiguous rows: their length. Otherwise 0."""
+    return node.inputs[0].shape[1] if isinstance(node.op, Reduce) and node.output.shape[2] == 1 else 0

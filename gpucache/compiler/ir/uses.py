@@ -1,0 +1,42 @@
+"""Who reads what. Kernels address values by flat index, so a reshape is the same value as its input."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from gpucache.compiler.ir.graph import Block, Node, Value
+from gpucache.compiler.ir.primitives import View
+from gpucache.compiler.ir.strides import runs
+
+
+def is_reshape(node: Node) -> bool:
+    if not isinstance(node.op, View) or node.op.offset or node.output.size != node.inputs[0].size:
+        return False
+    return runs(node.output.shape, node.op.strides) in ([], [(node.output.size, 1)])
+
+
+def root(value: Value) -> Value:
+    """The value that this one is a reshape of, or itself."""
+    while value.node and is_reshape(value.node):
+        value = value.node.inputs[0]
+    return value
+
+
+def reads(node: Node) -> Iterator[Value]:
+    """The node's inputs, and all that the blocks inside it read."""
+    yield from node.inputs
+    for block in node.blocks:
+        for inner in block.nodes:
+            yield from reads(inner)
+        yield from (source for _, source in block.moves)
+
+
+def users(block: Block) -> dict[Value, list[Node | None]]:
+    """The readers of each root, looking through reshapes. None stands for one of the block's moves."""
+    found: dict[Value, list[Node | None]] = defaultdict(list)
+    for node in block.nodes:
+        if not is_reshape(node):
+            for value in reads(node):
+                found[root(value)].append(node)
+    for _, source in block.moves:
+        found[root(source)].append(None)
+    return found

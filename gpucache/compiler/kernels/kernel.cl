@@ -1,0 +1,16 @@
+{# The frame around a kernel's body. A row's statistics travel with the parameters, so any function can use them. #}
+#define PARAMETERS {{ (declared + statistics) | join(", ") }}
+#define ARGUMENTS {% for parameter in declared + statistics %}{{ parameter.split()[-1] }}{{ ", " if not loop.last }}{% endfor %}
+
+{% for function in functions %}
+{{ function }}
+{% endfor %}
+__kernel __attribute__((reqd_work_group_size({{ group_size }}, 1, 1)))
+void KERNEL({{ declared | join(", ") }}) {
+{% for statistic in statistics %}
+  {{ statistic }} = 0;
+{% endfor %}
+{{ body }}
+}
+#undef PARAMETERS
+#undef ARGUMENTS

@@ -1,0 +1,92 @@
+"""Moves per-channel factors to where they cost least."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpucache.compiler.ir.builder import Builder
+from gpucache.compiler.ir.graph import Block, Node, Value
+from gpucache.compiler.ir.primitives import Conv, Depthwise, Elementwise, View
+from gpucache.compiler.ir.strides import dense_strides, runs
+from gpucache.compiler.ir.uses import root, users
+
+
+def hoist_scales(block: Block) -> None:
+    """Weights with one scale a filter are summed as they are, and the sum is scaled."""
+    builder = Builder()
+    for node in block.nodes:
+        builder.block.nodes.append(node)
+        if isinstance(node.op, Conv) and (scales := node.op.weights.scales) is not None and scales.shape[1] == 1:
+            node.op = replace(node.op, weights=replace(node.op.weights, scales=None))
+            scaled, node.outputs = node.output, [Value(node.output.dtype, node.output.shape, node=node)]
+            builder.origin = node.origin
+            _redefine(builder, scaled, "mul", node.output, scales[:, 0].astype(np.float32))
+    block.nodes = builder.block.nodes
+
+
+def fold_scales(block: Block) -> None:
+    """Constant factors and terms after a float convolution become its weights and one bias."""
+    readers, builder = users(block), Builder()
+    # For a value that is a convolution's result plus a constant: that convolution, and the constant.
+    affine: dict[Value, tuple[Node, NDArray[Any] | None]] = {}
+    for node in block.nodes:
+        builder.block.nodes.append(node)
+        if _has_float_weights(node):
+            affine[node.output] = node, None
+        if not (isinstance(node.op, Elementwise) and node.op.name in ("add", "mul")):
+            continue
+        for variable, other in (node.inputs, node.inputs[::-1]):
+            if root(variable) not in affine or len(readers[root(variable)]) > 1 or variable.size != node.output.size:
+                continue
+            conv, bias = affine[root(variable)]
+            constant = _per_channel(other, conv.output.shape[-1])
+            if constant is None:
+                continue
+            if node.op.name == "mul":
+                _scale_weights(conv, constant)
+                bias = None if bias is None else bias * constant
+            else:
+                bias = constant if bias is None else bias + constant
+            builder.block.nodes.pop()
+            builder.origin = node.origin
+            _redefine(builder, node.output, "add", conv.output, bias)
+            affine[root(node.output)] = conv, bias
+            readers[root(node.output)] = readers[node.output]
+            break
+    block.nodes = builder.block.nodes
+
+
+def _redefine(builder: Builder, value: Value, name: str, x: Value, constant: NDArray[Any] | None) -> None:
+    """Make `value` the sum or product of x and a constant, or x itself."""
+    if constant is not None:
+        operands = {"a": x, "b": builder.constant(constant)}
+        x = builder.elementwise("a + b" if name == "add" else "a * b", x.dtype, operands, vector=True, name=name)
+    builder.add(View(dense_strides(value.shape)), [x], [value])
+
+
+def _has_float_weights(node: Node) -> bool:
+    if isinstance(node.op, Conv):
+        return node.op.weights.values.dtype == np.float32
+    return isinstance(node.op, Depthwise) and node.inputs[1].data is not None and node.inputs[1].dtype == np.float32
+
+
+def _per_channel(value: Value, channels: int) -> NDArray[Any] | None:
+    """The [channels] floats that `value` repeats, if it is such a constant."""
+    source = root(value)
+    if source.node and isinstance(source.node.op, View) and not source.node.op.offset:
+        if runs(source.shape, source.node.op.strides) != [(source.size // channels, 0), (channels, 1)]:
+            return None
+        source = source.node.inputs[0]
+    if source.data is None or source.size not in (1, channels) or source.dtype != np.float32:
+        return None
+    return np.broadcast_to(source.data.reshape(-1), channels)
+
+
+def _scale_weights(conv: Node, factors: NDArray[Any]) -> None:
+    if isinstance(conv.op, Conv):
+        values = conv.op.weights.values * factors.reshape(-1, 1, 1, 1)
+        conv.op = replace(conv.op, weights=replace(conv.op.weights, values=values))
+    else:
+        conv.inputs[1] = replace(conv.inputs[1], data=conv.inputs[1].data * factors)

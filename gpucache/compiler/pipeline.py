@@ -1,0 +1,67 @@
+"""The compiler's stages, in order."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from gpucache.binaries import with_binaries
+from gpucache.compiler.assembly import assemble
+from gpucache.compiler.ir.graph import Graph
+from gpucache.compiler.passes import optimise
+from gpucache.compiler.probes import Probes
+from gpucache.compiler.schedule import schedule
+from gpucache.compiler.target import Target
+from gpucache.compiler.tuning import Progress, choose_kernels
+from gpucache.memo import Memo
+from gpucache_runtime import Device, LaunchLimitError
+from gpucache_runtime.worker import Worker
+from gpucache_schema import CompiledModel, Payload, Recipe, encode
+from gpucache_schema.payload import Bytes
+
+if TYPE_CHECKING:
+    from gpucache.custom import CustomOp
+
+
+def compile_model(
+    data: Bytes,
+    recipe: Recipe,
+    device: Device,
+    memo: Memo,
+    *,
+    custom_ops: "Mapping[str, CustomOp] | None" = None,
+    progress: Progress | None = None,
+) -> tuple[CompiledModel, int]:
+    """The model with its binaries, and how many kernels had to be compiled for it."""
+    # A graph that comes from no file has no need of LiteRT's schema, which is slow to import.
+    from gpucache.compiler import tflite
+    from gpucache.compiler.ops import lower
+
+    graph = lower(tflite.read(data), recipe, custom_ops or {})
+    return compile_graph(graph, recipe, device, memo, progress=progress)
+
+
+def compile_graph(
+    graph: Graph, recipe: Recipe, device: Device, memo: Memo, *, progress: Progress | None = None
+) -> tuple[CompiledModel, int]:
+    """As `compile_model`. It uses the graph up."""
+    progress = progress or (lambda *_: None)
+    optimise(graph)
+    with Worker(device) as worker:
+        target = Target(device.info.limits, recipe.precision, recipe.storage, Probes(device.info, worker, memo))
+        steps = schedule(graph, target)
+        while True:
+            kernels = choose_kernels(steps.jobs, target, recipe.tune, worker, memo, progress)
+            progress("building", 0, 1)
+            try:
+                model, compiled = with_binaries(assemble(steps, kernels, device.info, target), worker, memo)
+                break
+            except LaunchLimitError:
+                # A kernel that needs many registers may take fewer work items than the device does.
+                if target.group_size == 1:
+                    raise
+                target = replace(target, limits=replace(target.limits, work_group_size=target.group_size // 2))
+    progress("building", 1, 1)
+    catalog = Payload.of(encode(graph.catalog)) if graph.catalog else None
+    labels = Payload.of(graph.labels) if graph.labels else None
+    recipe = replace(recipe, architecture=graph.architecture)
+    return replace(model, recipe=recipe, catalog=catalog, labels=labels), compiled

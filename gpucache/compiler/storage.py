@@ -1,0 +1,48 @@
+"""Chooses the descriptor under which a value is stored."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from gpucache.compiler.ir.graph import MAX_ELEMENTS, Value
+from gpucache.compiler.target import Target
+from gpucache_schema import DataType, Layout, Storage, TensorDescriptor
+from gpucache_schema.tensor import Slices
+
+
+def dense(value: Value) -> TensorDescriptor:
+    return TensorDescriptor(DataType.of(value.dtype), value.shape)
+
+
+def choose(value: Value, target: Target, *, may_round: bool) -> TensorDescriptor:
+    """`auto` is a dense buffer, the fastest on every device that was measured (docs/performance.md)."""
+    plain = dense(value)
+    if may_round and target.half and value.dtype == np.float32:
+        plain = replace(plain, dtype=DataType.FLOAT16)
+    if target.storage == "auto" or not value.size:
+        return plain
+    sliced = replace(plain, layout=Layout.PHWC4)
+    if math.prod(sliced.extent) * 4 > MAX_ELEMENTS:
+        return plain
+    wanted = replace(sliced, storage=Storage[target.storage.upper()])
+    return wanted if fits(wanted, target) else sliced
+
+
+def fits(tensor: TensorDescriptor, target: Target) -> bool:
+    """Whether the device has such an image."""
+    limits = target.limits
+    if tensor.storage is Storage.BUFFER:
+        return True
+    largest = {
+        Storage.IMAGE_BUFFER: (limits.image_buffer_size,),
+        Storage.TEXTURE_2D: limits.image_2d_size,
+        Storage.SINGLE_TEXTURE_2D: limits.image_2d_size,
+        Storage.TEXTURE_3D: limits.image_3d_size,
+        Storage.TEXTURE_ARRAY: (*limits.image_2d_size, limits.image_array_size),
+    }[tensor.storage]
+    if tensor.dtype.numpy.itemsize > 4 or any(size > limit for size, limit in zip(tensor.extent, largest, strict=True)):
+        return False
+    if tensor.storage is Storage.SINGLE_TEXTURE_2D:
+        return Slices.of(tensor.shape).slices == 1
+    return tensor.storage is not Storage.TEXTURE_3D or target.has("image_3d_writes")

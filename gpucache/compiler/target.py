@@ -1,0 +1,43 @@
+"""What the compiler knows of the device and of the precision and storage that were asked for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from gpucache_schema import DeviceLimits
+
+
+@dataclass(frozen=True)
+class Target:
+    limits: DeviceLimits
+    precision: str
+    storage: str
+    has: Callable[[str], bool]
+    """Whether the driver builds the probe of that name in kernels/probes."""
+
+    @property
+    def gpu(self) -> bool:
+        return self.limits.gpu
+
+    @property
+    def half(self) -> bool:
+        """Whether float tensors and weights are stored as halves."""
+        return self.precision != "fp32"
+
+    @property
+    def group_size(self) -> int:
+        """The most work items that a kernel here puts in a group: a power of two."""
+        return min(256, 1 << (self.limits.work_group_size.bit_length() - 1)) if self.gpu else 1
+
+    @property
+    def local_memory(self) -> int:
+        """The bytes that a kernel may declare. Drivers keep a few for themselves."""
+        return min(self.limits.local_memory - 256, 1 << 18)
+
+    @property
+    def vector_width(self) -> int:
+        """Floats in one register of a CPU, or in one load of a GPU."""
+        return min(max(self.limits.vector_width, 4), 16) if not self.gpu else 4
+
+    def cpu_items(self, work: int) -> int:
+        """How many work items should share `work` simple operations on a CPU, where waking a core is not free."""
+        return max(1, min(work >> 15, 4 * self.limits.compute_units))

@@ -1,0 +1,132 @@
+"""Which problems are searched, for how long, and what is remembered of them."""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+from blake3 import blake3
+
+from gpucache.compiler.codegen.kernel import Kernel
+from gpucache.compiler.schedule import Job
+from gpucache.compiler.target import Target
+from gpucache.compiler.tuning import trial
+from gpucache.compiler.variants import Variant, variants, write
+from gpucache.memo import Memo
+from gpucache_runtime import DeviceError
+from gpucache_runtime.worker import Worker
+
+Progress: TypeAlias = Callable[[str, int, int], None]
+"""Told what is being done, how much of it is done, and how much there is."""
+
+
+class Effort(NamedTuple):
+    rank: int
+    gpu_candidates: int
+    cpu_candidates: int
+    gpu_seconds: float
+    cpu_seconds: float
+    """No new problem is begun after this long. Those left keep the rules' choice, and a later search tries them."""
+
+
+EFFORTS = {"off": Effort(0, 1, 1, 0, 0), "quick": Effort(1, 12, 3, 40, 120), "full": Effort(2, 40, 8, 600, 1200)}
+MAX_WORKERS = 12
+MAX_TRAFFIC = 1 << 29
+"""A kernel that moves more bytes is not searched: each candidate would need its own copy of them."""
+MARGIN = 0.98
+"""A candidate must take less than this share of the rules' choice's time. Less than that is noise."""
+
+
+@dataclass
+class _Problem:
+    """Jobs whose kernels, as the rules would write them, are the same."""
+
+    job: Job
+    options: list[Variant]
+    first: Kernel
+    choice: Variant
+    rank: int = 0
+    members: list[int] = field(default_factory=list)
+
+
+def choose_kernels(
+    jobs: Sequence[Job], target: Target, tune: str, worker: Worker, memo: Memo, progress: Progress
+) -> list[Kernel]:
+    effort, identity = EFFORTS[tune], worker.device.info.identity
+    problems: dict[str, _Problem] = {}
+    kernels = []
+    for number, job in enumerate(jobs):
+        options = variants(job, target)
+        kernels.append(write(job, options[0], target))
+        # The hardware but not the driver: what is fast stays fast after an update.
+        facts = (identity.device_name, target.limits.compute_units, kernels[-1].operation.kernel)
+        key = blake3(repr(facts).encode()).hexdigest()
+        problems.setdefault(key, _Problem(job, options, kernels[-1], options[0])).members.append(number)
+    problems = {key: problem for key, problem in problems.items() if len(problem.options) > 1}
+    for key, problem in problems.items():
+        found, _, name = (memo.finding(key) or "").partition(" ")
+        if found in EFFORTS and (known := [option for option in problem.options if str(option) == name]):
+            problem.rank, problem.choice = EFFORTS[found].rank, known[0]
+    wanted = {k: p for k, p in problems.items() if p.rank < effort.rank and p.first.operation.traffic <= MAX_TRAFFIC}
+    _search(wanted, target, effort, worker, progress, lambda key, choice: memo.keep_finding(key, f"{tune} {choice}"))
+    for problem in problems.values():
+        for number in problem.members if problem.choice is not problem.options[0] else ():
+            kernels[number] = write(jobs[number], problem.choice, target)
+    return kernels
+
+
+def _search(
+    problems: dict[str, _Problem],
+    target: Target,
+    effort: Effort,
+    worker: Worker,
+    progress: Progress,
+    keep: Callable[[str, Variant], None],
+) -> None:
+    """In rounds: several workers each build one problem's candidates, and then time them one worker after another."""
+    deadline = time.monotonic() + (effort.gpu_seconds if target.gpu else effort.cpu_seconds)
+    count = effort.gpu_candidates if target.gpu else effort.cpu_candidates
+    keys = sorted(problems, key=lambda key: -_weight(problems[key]))
+    width = max(1, min(len(keys), os.cpu_count() or 1, MAX_WORKERS))
+
+    def prepare(helper: Worker, key: str) -> list[Variant]:
+        candidates = _spread(problems[key].options, count)
+        try:
+            helper.call(trial.prepare, trial.model(problems[key].job, candidates, helper.device.info, target))
+        except DeviceError:
+            return []
+        return candidates
+
+    with ExitStack() as stack, ThreadPoolExecutor(width) as pool:
+        workers = [stack.enter_context(Worker(worker.device)) for _ in range(width)]
+        for start in range(0, len(keys), width):
+            if time.monotonic() > deadline:
+                break
+            progress("tuning", start, len(keys))
+            batch = keys[start : start + width]
+            for helper, key, candidates in zip(workers, batch, list(pool.map(prepare, workers, batch)), strict=False):
+                try:
+                    seconds = helper.call(trial.measure) if candidates else []
+                except DeviceError:
+                    continue
+                if seconds:
+                    seconds[0] *= MARGIN
+                    problems[key].choice = candidates[seconds.index(min(seconds))]
+                    keep(key, problems[key].choice)
+    if keys:
+        progress("tuning", len(keys), len(keys))
+
+
+def _weight(problem: _Problem) -> float:
+    operation = problem.first.operation
+    return len(problem.members) * (operation.flops + 8 * operation.traffic)
+
+
+def _spread(options: list[Variant], count: int) -> list[Variant]:
+    """The best guesses, and then a sample of the rest, in case the rules do not suit this device."""
+    best = options[: (count + 1) // 2]
+    rest = options[len(best) :]
+    return best + rest[:: max(1, len(rest) // max(1, count - len(best)))][: count - len(best)]

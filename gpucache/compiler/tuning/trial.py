@@ -1,0 +1,119 @@
+"""Checks and times the candidates for one kernel. `prepare` and `measure` run in a worker process."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpucache.compiler import storage
+from gpucache.compiler.assembly import assemble
+from gpucache.compiler.fusion import Group
+from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.schedule import Job, Schedule, Slot
+from gpucache.compiler.target import Target
+from gpucache.compiler.variants import Variant, variants, write
+from gpucache_runtime import Device, Session
+from gpucache_runtime.native import build_binary
+from gpucache_runtime.trials import trials
+from gpucache_schema import (
+    Arguments,
+    CompiledModel,
+    DeviceInfo,
+    Lifetime,
+    Operation,
+    Payload,
+    Port,
+    Signature,
+    TensorDescriptor,
+    decode,
+    encode,
+)
+
+ROUNDS = 7
+TOLERANCES = {"fp32": 1e-4, "mixed": 5e-3, "fp16": 3e-2}
+"""Of the largest difference from the first candidate's result, over its largest value. Integers must be equal."""
+
+_prepared: list[tuple[Session, CompiledModel]] = []
+
+
+def model(job: Job, candidates: Sequence[Variant], device: DeviceInfo, target: Target) -> bytes:
+    """A model with two signatures for each candidate: "check n" gives its result, and "time n" repeats it."""
+    plan = Schedule()
+
+    def slot(descriptor: TensorDescriptor, lifetime: Lifetime, name: str = "") -> Slot:
+        plan.slots.append(Slot(len(plan.slots), replace(descriptor, data=None), lifetime, name))
+        return plan.slots[-1]
+
+    sources = {value: slot(source.descriptor, Lifetime.STATE, "source") for value, source in job.sources.items()}
+    result = Value(job.group.output.dtype, job.destination.descriptor.shape)
+    port = Port("result", 0, storage.dense(result), slot(storage.dense(result), Lifetime.PORT).index)
+    kernels, signatures = [], []
+    for n, candidate in enumerate(candidates):
+        destination = slot(job.destination.descriptor, Lifetime.STATE)  # Its own, so that no stale result can pass.
+        copy = Job(Group(result), {result: destination}, plan.slots[port.tensor])
+        kernels += [write(Job(job.group, sources, destination), candidate, target)]
+        kernels += [write(copy, variants(copy, target)[0], target)]
+        launch, fetch = (Operation("", Arguments(), (), (), program=2 * n + k) for k in range(2))
+        repeats = min(32, 1 + (1 << (34 if target.gpu else 26)) // _work(kernels[0].operation))
+        signatures += [Signature(f"check {n}", 0, (), (port,), (launch, fetch))]
+        signatures += [Signature(f"time {n}", 0, (), (), (launch,) * repeats)]
+    built = assemble(replace(plan, signatures=tuple(signatures)), kernels, device, target)
+    return encode(replace(built, recipe=replace(built.recipe, precision=target.precision)))
+
+
+def prepare(device: Device, encoded: bytes) -> None:
+    """Build the candidates, give them random inputs, and run each once, as some drivers compile only then."""
+    for session, _ in _prepared:
+        session.close()
+    _prepared.clear()
+    trial = decode(encoded, CompiledModel)
+    tensors = (replace(t, descriptor=_random(t.descriptor)) if t.name == "source" else t for t in trial.tensors)
+    trial = replace(trial, tensors=tuple(tensors))
+    if device.is_nvidia:  # A cubin is replayed as a CUDA graph, where the cost of launches hides no differences.
+        binary_format, binary = build_binary(device, trial.programs[0], list(trials(trial, 0).values()))
+        trial = replace(trial, programs=(replace(trial.programs[0], format=binary_format, binary=Payload.of(binary)),))
+    _prepared.append((Session(trial, device), trial))
+    for signature in trial.signatures[::2]:
+        _prepared[0][0].run(signature.key, [])
+
+
+def measure(device: Device) -> list[float]:
+    """Each prepared candidate's seconds, or infinity if its result is not the first's."""
+    session, trial = _prepared[0]
+    count, tolerance = len(trial.signatures) // 2, TOLERANCES[trial.recipe.precision]
+    (expected,) = session.run("check 0", [])
+    sound = [n for n in range(count) if _agrees(session.run(f"check {n}", [])[0], expected, tolerance)]
+    seconds = [math.inf] * count
+    for _ in range(ROUNDS):  # In turns, so that a passing disturbance harms no candidate in particular.
+        for n in sound:
+            start = time.perf_counter()
+            session.run(f"time {n}", [])
+            seconds[n] = min(seconds[n], (time.perf_counter() - start) / len(trial.signatures[2 * n + 1].steps))
+    return seconds
+
+
+def _work(operation: Operation) -> int:
+    return operation.flops + 16 * operation.traffic
+
+
+def _random(descriptor: TensorDescriptor) -> TensorDescriptor:
+    generator, dtype = np.random.default_rng(descriptor.nbytes), descriptor.dtype.numpy
+    if dtype.kind == "f":
+        return descriptor.with_array(np.asarray(generator.random(descriptor.shape, np.float32) + 0.05))
+    return descriptor.with_array(generator.integers(0, 2 if dtype.kind == "b" else 100, descriptor.shape, np.int8))
+
+
+def _agrees(result: NDArray[Any], expected: NDArray[Any], tolerance: float) -> bool:
+    if expected.dtype.kind != "f":
+        return np.array_equal(result, expected)
+    finite = np.isfinite(expected)
+    if not np.array_equal(result[~finite], expected[~finite], equal_nan=True):
+        return False
+    return bool(
+        np.abs(result - expected).max(where=finite, initial=0)
+        <= tolerance * np.abs(expected).max(where=finite, initial=0)
+    )

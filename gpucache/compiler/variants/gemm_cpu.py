@@ -1,0 +1,98 @@
+"""Products on CPU devices: wide vectors and register blocks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpucache.compiler.codegen import ctype
+from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
+from gpucache.compiler.target import Target
+from gpucache.compiler.variants import weights
+from gpucache.compiler.variants.product import Product
+from gpucache.compiler.variants.variant import Variant, ceil_div
+
+SUMS = 12
+"""Vector registers for sums. With the operands that fills the 16 of AVX2."""
+NEAR_CACHE = 24 << 10
+
+
+@dataclass(frozen=True)
+class CpuGemm(Variant):
+    template = "gemm_cpu"
+    rows: int
+    vectors: int
+    tile_rows: int
+    """0 if not even one row fits in local memory."""
+    row_blocks: int
+    column_blocks: int
+
+    def write(self, writer: KernelWriter, target: Target) -> Kernel:
+        p = Product.of(writer.job, target)
+        unit = 2 if _pairs(p) and self.tile_rows else 1
+        width, staged = _width(p, target), "short" if unit == 2 else p.sum_type
+        panel = self.vectors * width
+        gather = ctype.widest(16, p.channels) if self.tile_rows else 1
+        names = p.selectors(writer, gather, width)
+        names["weights"] = weights.selectors(p, writer, staged, width, panel, unit)
+        context = {
+            "p": p,
+            "type": p.sum_type,
+            "staged": staged,
+            "unit": unit,
+            "builtin": unit == 2 and width == 8 and target.has("pair_products"),
+            "width": width,
+            "gather": gather,
+            "block_rows": ceil_div(ceil_div(p.m, self.rows), self.row_blocks) * self.rows,
+            "block_columns": ceil_div(ceil_div(p.n, panel), self.column_blocks) * panel,
+        }
+        groups = p.batch * self.row_blocks * self.column_blocks
+        return writer.finish(self.template, names, groups, 1, **context, **self.settings())
+
+
+def variants(p: Product, target: Target) -> list[Variant]:
+    width = _width(p, target)
+    row_bytes = (p.k + 1) * (2 if _pairs(p) else p.node.output.dtype.itemsize)
+    fitting = target.local_memory // row_bytes
+    sums = SUMS - 2 * _pairs(p)  # Pairs need a register for the product.
+
+    def waste(block: tuple[int, int]) -> float:
+        """Cycles for the whole product: a step takes its multiplications, its loads or one latency."""
+        rows, vectors = block
+        steps = ceil_div(p.m, rows) * ceil_div(p.n, vectors * width)
+        return steps * (max(rows * vectors, rows + vectors, 8) + 0.1 * (rows + vectors) + 0.2 * vectors)
+
+    shapes = [(r, v) for r in range(1, 9) for v in (1, 2, 3, 4, 8) if r * v <= sums and r <= max(fitting, 1)]
+    blocks = sorted(((r, v) for r, v in shapes if r == 1 or r * v + v < 16), key=waste)
+
+    def variant(rows: int, vectors: int, tile_bytes: int, by_columns: bool) -> CpuGemm:
+        row_steps, panels = ceil_div(p.m, rows), ceil_div(p.n, vectors * width)
+        items = ceil_div(target.cpu_items(p.batch * p.m * p.k * (p.n // 8 + p.computed + 1)), p.batch)
+        cores = min(items, target.limits.compute_units)
+        # Each block of rows reads all the weights, and each block of columns gathers all the rows.
+        row_blocks = 1 if by_columns else min(row_steps, items if row_steps >= 16 * items else cores)
+        column_blocks = min(panels, ceil_div(cores, row_blocks))
+        tile_steps = max(1, min(tile_bytes // row_bytes, fitting) // rows)
+        share = ceil_div(row_steps, row_blocks)
+        tile_rows = ceil_div(share, ceil_div(share, tile_steps)) * rows if fitting else 0
+        return CpuGemm(rows, vectors, tile_rows, ceil_div(row_steps, share), column_blocks)
+
+    # Few weights stay in cache beside a small tile. Many are streamed, so a large tile makes the most of each pass.
+    many = p.k * p.n * p.weight_dtype.itemsize > 8 * NEAR_CACHE
+    tile_bytes, by_columns = 10 * NEAR_CACHE if many else NEAR_CACHE, many and p.n > 2 * p.m and not p.computed
+    found = [
+        variant(*blocks[0], tile_bytes, by_columns),
+        variant(*blocks[0], tile_bytes, not by_columns and many),
+        variant(*blocks[0], 4 * NEAR_CACHE, by_columns),
+        *(variant(*block, tile_bytes, by_columns) for block in blocks[1:4]),
+        variant(*blocks[0], NEAR_CACHE // 3, by_columns),
+    ]
+    return list(dict.fromkeys(found))
+
+
+def _pairs(p: Product) -> bool:
+    return p.sum_type == "int" and p.weights is not None and p.src_dtype in (np.int8, np.uint8)
+
+
+def _width(p: Product, target: Target) -> int:
+    """Twice as many shorts must still make a vector."""
+    return min(target.vector_width, 8) if _pairs(p) else target.vector_width

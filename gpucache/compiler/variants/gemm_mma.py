@@ -1,0 +1,150 @@
+"""Products of halves and of bytes on NVIDIA's matrix units."""
+
+import functools
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpucache.compiler.codegen import ctype
+from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
+from gpucache.compiler.codegen.templates import render
+from gpucache.compiler.ir.builder import Builder
+from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.ir.uses import root
+from gpucache.compiler.passes.views import merge_views
+from gpucache.compiler.schedule import Job
+from gpucache.compiler.target import Target
+from gpucache.compiler.variants import weights
+from gpucache.compiler.variants.product import Product
+from gpucache.compiler.variants.variant import Variant, ceil_div, power_of_two
+from gpucache_schema import DataType, Layout
+
+
+@dataclass(frozen=True)
+class MmaGemm(Variant):
+    template = "gemm_mma"
+    rows: int
+    columns: int
+    down: int
+    across: int
+    split: int
+    chunk: int
+    stages: int
+
+    @property
+    def threads(self) -> int:
+        return 32 * self.down * self.across * self.split
+
+    def blocks(self, p: Product) -> tuple[int, int]:
+        return ceil_div(p.m, self.rows * self.down), ceil_div(p.n, self.columns * self.across)
+
+    def tile_bytes(self, p: Product) -> int:
+        return (self.rows * self.down + self.columns * self.across) * (self.chunk // _piece(p) + 1) * 16
+
+    def tile_count(self, p: Product) -> int:
+        """The tiles also hold the partial sums of a split depth."""
+        partial_bytes = (self.split - 1) * self.rows * self.down * self.columns * self.across * 4
+        return max(self.stages, ceil_div(partial_bytes, self.tile_bytes(p)))
+
+    def write(self, writer: KernelWriter, target: Target) -> Kernel:
+        p = Product.of(writer.job, target)
+        piece, width = _piece(p), min(self.columns // 4, 8)
+        gather, gather_columns = ctype.widest(piece, p.channels), ctype.widest(piece, p.k)
+        names = p.selectors(writer, gather, width)
+        names["src"] = {**names["src"], "Address": lambda flat: f"{writer.access(root(p.src), 'src').name} + {flat}"}
+        if p.weights:
+            packed = weights.packed(p, 1, ceil_div(p.k, self.chunk) * self.chunk)
+            access = writer.parameters.constant("weights", p.node, packed)
+            names["weights"] = {"Address": lambda flat: f"{access.name} + {flat}"}
+        else:
+            names["weights"] = writer.selectors(_transposed(p.node.inputs[1], writer), gather_columns, "weights")
+        if p.weights and p.integer:
+            sums = np.pad(p.weights.values.reshape(p.n, -1).sum(1, dtype=np.int32), (0, 8 - p.n % 8))
+            names["weight_sums"] = writer.selectors(Value(sums.dtype, sums.shape, sums), width, "weight_sums")
+        writer.preludes[render("mma.cl")] = None
+        row_blocks, column_blocks = self.blocks(p)
+        context = {"p": p, "piece": piece, "width": width, "gather": gather, "gather_columns": gather_columns}
+        context |= {"copy_rows": _copies_rows(p, writer.job), "tile_count": self.tile_count(p)}
+        context |= {"row_blocks": row_blocks, "column_blocks": column_blocks}
+        groups = p.batch * row_blocks * column_blocks
+        return writer.finish(self.template, names, groups, self.threads, **context, **self.settings())
+
+    def estimate(self, p: Product, units: int, copies: bool) -> float:
+        """Cycles, roughly: a group's waits for memory, plus the busiest of a compute unit's pipes."""
+        block_rows, block_columns, piece = self.rows * self.down, self.columns * self.across, _piece(p)
+        groups = ceil_div(p.batch * self.blocks(p)[0] * self.blocks(p)[1], units)
+        chunks = ceil_div(p.k, self.chunk)
+        steps, warps = chunks * self.chunk / piece / 2 / self.split, groups * self.threads / 32
+        row_loads, column_loads = (ceil_div(n * self.chunk // piece, self.threads) for n in (block_rows, block_columns))
+        gathering = 0 if copies else piece // ctype.widest(piece, p.channels) * (20 + 20 * p.computed)
+        instructions = chunks * (20 + row_loads * ((4 if p.pointwise else 12) + gathering) + column_loads * 4)
+        instructions += steps * (self.rows * self.columns / 128 + (self.rows + self.columns) / 16)
+        instructions += 100 + self.rows * self.columns / 4
+        registers = min(255, 64 + self.rows * self.columns // 28)
+        resident = max(1, min(65536 // (self.threads * registers), (200 << 10) // (self.tile_bytes(p) * self.stages)))
+        waits = chunks / max(1, self.stages - 1) if copies else chunks * (1 + row_loads * p.computed / 8)
+        multiplying = steps * self.rows * self.columns / 128 * max(warps, 4) * 1.6
+        local = steps * (self.rows + self.columns) / 4 * warps + chunks * groups * self.tile_bytes(p) / 128
+        fetched = groups * chunks * self.tile_bytes(p)
+        pipes = max(instructions * max(warps / 4, 3), multiplying, local, fetched / 36)
+        return ceil_div(groups, resident) * (waits + 2) * 400 + pipes
+
+
+def variants(p: Product, job: Job, target: Target) -> list[Variant]:
+    """Empty unless the product and the device allow matrix units. fp32 never does: they would round its factors."""
+    if p.integer:
+        signed = p.src_dtype == p.weight_dtype == np.int8 and p.sum_type == "int" and not p.op.weight_zero
+        suits = signed and p.weights is not None and not p.weights.nibbles
+    else:
+        suits = target.half and p.sum_type == "float" and p.weight_dtype.kind == p.src_dtype.kind == "f"
+    if not (suits and p.m >= 8 and p.k >= 16 and target.has("mma")):
+        return []
+    limits = (target.group_size, target.local_memory, target.limits.compute_units)
+    return list(_ranked(p, _copies_rows(p, job), *limits))
+
+
+@functools.lru_cache(maxsize=256)
+def _ranked(p: Product, copies: bool, group_size: int, local_memory: int, units: int) -> list[MmaGemm]:
+    found, piece = [], _piece(p)
+    tiles = ((16, 16), (16, 32), (32, 16), (32, 32), (32, 64), (64, 32), (64, 64))
+    for (rows, columns), down, across, split, pieces in itertools.product(
+        tiles, (1, 2, 4), (1, 2, 4), (1, 2, 4, 8), (2, 4, 8, 16, 32)
+    ):
+        chunk = pieces * piece
+        needed = rows * down <= max(16, power_of_two(p.m)) and columns * across <= max(16, power_of_two(p.n))
+        if not needed or pieces < 2 * split or chunk > max(2 * piece, power_of_two(p.k)):
+            continue
+        one = MmaGemm(rows, columns, down, across, split, chunk, 1)
+        chunks = ceil_div(p.k, chunk)
+        stages = min(local_memory // one.tile_bytes(p), chunks, 6)
+        if (
+            stages >= min(2, chunks)
+            and 64 <= one.threads <= group_size
+            and one.tile_count(p) * one.tile_bytes(p) <= local_memory
+        ):
+            found.append(MmaGemm(rows, columns, down, across, split, chunk, stages))
+    return sorted(found, key=lambda variant: variant.estimate(p, units, copies))[:64]
+
+
+def _piece(p: Product) -> int:
+    """The elements in 16 bytes."""
+    return 16 if p.integer else 8
+
+
+def _copies_rows(p: Product, job: Job) -> bool:
+    """Whether the source can be copied to local memory as it lies, with zero bytes for its padding."""
+    slot = job.sources.get(root(p.src))
+    plain = slot is not None and slot.descriptor.layout is Layout.DENSE
+    native = plain and slot is not None and slot.descriptor.dtype in (DataType.FLOAT16, DataType.INT8)
+    return native and p.channels % _piece(p) == 0 and not (p.integer and p.padded)
+
+
+def _transposed(operand: Value, writer: KernelWriter) -> Value:
+    """[batch, k, n] as [batch, n, k], for this kernel alone. Where it was itself a transpose, the two cancel."""
+    builder = Builder()
+    result = builder.transpose(operand, (0, 2, 1))
+    if root(operand) in writer.computed:
+        merge_views(builder.block)
+    writer.computed |= {node.output: node for node in builder.block.nodes}
+    return result

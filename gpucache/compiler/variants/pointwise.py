@@ -1,0 +1,61 @@
+"""Kernels that compute each vector of their output on its own. They serve any storage."""
+
+from dataclasses import dataclass
+
+from gpucache.compiler.codegen import ctype
+from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
+from gpucache.compiler.codegen.values import Values
+from gpucache.compiler.ir.primitives import Point, Reduce
+from gpucache.compiler.ir.uses import root
+from gpucache.compiler.schedule import Job
+from gpucache.compiler.target import Target
+from gpucache.compiler.variants.variant import Variant, ceil_div
+from gpucache_schema import Layout
+
+
+@dataclass(frozen=True)
+class Pointwise(Variant):
+    template = "pointwise"
+    width: int
+    group_size: int
+
+    def write(self, writer: KernelWriter, target: Target) -> Kernel:
+        job = writer.job
+        size, sliced = job.group.output.size, job.destination.descriptor.layout is Layout.PHWC4
+        length = (1, *(job.destination.descriptor.shape if sliced else job.group.output.shape))[-1]
+        items = target.cpu_items(size * _reads(job))
+        if not sliced and (length % self.width or size // length < items):
+            length = self.width
+        rows, vectors = size // length, ceil_div(length, self.width)
+        items = min(items, rows)
+        groups = ceil_div(rows * vectors, self.group_size) if target.gpu else items
+        names = {"dst": writer.destination(length, self.width)}
+        context = {"gpu": target.gpu, "sliced": sliced, "rows": rows, "vectors": vectors, "items": items}
+        return writer.finish(self.template, names, groups, self.group_size, **context, **self.settings())
+
+
+def variants(job: Job, target: Target) -> list[Variant]:
+    output, group_size = job.group.output, min(128, target.group_size)
+    if job.destination.descriptor.layout is Layout.PHWC4:
+        return [Pointwise(4, group_size)]
+    values = Values(job)
+    limit = 16 if not target.gpu else 8 if job.destination.descriptor.dtype.numpy.itemsize < 4 else 4
+    width = values.native_width(output, ctype.widest(limit, output.size))
+    sources = [root(x) for _, node in values.chain(output) for x in node.inputs if x.size == output.size]
+    for source in sources:
+        if source in values.computed and isinstance(values.computed[source].op, Point):
+            width = values.native_width(source, width)
+    if not target.gpu:
+        return [Pointwise(width, 1)]
+    widths = [w for w in (8, 4, 2, 1) if w <= width]
+    # A small job is spread over more work items, as its time is that of one of them.
+    busy = [w for w in widths if output.size // w >= 128 * target.limits.compute_units or _reads(job) == 1]
+    first = (busy or widths[-1:])[0]
+    options = [(first, group_size), *((w, group_size) for w in widths), (first, target.group_size)]
+    return [Pointwise(*option) for option in dict.fromkeys(options)]
+
+
+def _reads(job: Job) -> int:
+    """About how many elements are read for each that is written."""
+    counts = [node.op.reads for node in job.group.nodes if isinstance(node.op, Point)]
+    return max([1, *counts, *(node.inputs[0].shape[1] for node in job.group.nodes if isinstance(node.op, Reduce))])

@@ -1,0 +1,33 @@
+"""What all variants have in common."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar
+
+from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
+from gpucache.compiler.target import Target
+
+
+@dataclass(frozen=True)
+class Variant(ABC):
+    """A template in the kernels folder, and as fields the settings that it is rendered with."""
+
+    template: ClassVar[str]
+
+    @abstractmethod
+    def write(self, writer: KernelWriter, target: Target) -> Kernel: ...
+
+    def settings(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __str__(self) -> str:
+        return " ".join([self.template, *(f"{name}={value}" for name, value in self.settings().items())])
+
+
+def ceil_div(count: int, size: int) -> int:
+    return -(-count // size)
+
+
+def power_of_two(count: int) -> int:
+    """The least power of two that is at least `count`."""
+    return 1 << (count - 1).bit_length()

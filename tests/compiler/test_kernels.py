@@ -1,0 +1,93 @@
+"""Every kernel family under every storage and precision, and the variants that the tuner may choose."""
+
+import numpy as np
+import pytest
+
+from gpucache.compiler.ir.primitives import Weights
+from gpucache.compiler.probes import Probes
+from gpucache_runtime import find_device
+from gpucache_runtime.worker import Worker
+from gpucache_schema import DataType, Layout, Lifetime, Storage
+from gpucache_schema.tensor import Slices
+from support import families
+from support.graphs import Cases, DictMemo, small_gpu
+
+STORAGES = ["auto", *(storage.name.lower() for storage in Storage)]
+TOLERANCES = {"fp32": 1e-5, "mixed": 3e-3, "fp16": 1e-2}
+
+
+@pytest.fixture(scope="module")
+def has():
+    with Worker(find_device()) as worker:
+        yield Probes(find_device().info, worker, DictMemo())
+
+
+def cases(*builders):
+    c = Cases()
+    for build in builders:
+        build(c)
+    return c
+
+
+@pytest.mark.parametrize("precision", TOLERANCES)
+@pytest.mark.parametrize("storage", STORAGES)
+def test_every_family_under_every_storage_and_precision(storage, precision, has):
+    c = cases(*families.FAMILIES)
+    model = c.source_only(has=has, storage=storage, precision=precision)
+    c.check(model, tolerance=TOLERANCES[precision])
+
+    ports = model.signatures[0].inputs + model.signatures[0].outputs
+    for index, tensor in enumerate(model.tensors):
+        held = tensor.descriptor
+        if storage == "auto" or index in {port.tensor for port in ports}:
+            assert (held.layout, held.storage) == (Layout.DENSE, Storage.BUFFER)
+        else:
+            too_deep = storage == "single_texture_2d" and Slices.of(held.shape).channels > 4
+            assert (held.layout, held.storage.name.lower()) == (Layout.PHWC4, "buffer" if too_deep else storage)
+    inner = {t.descriptor.dtype for t in model.tensors if model.regions[t.region].lifetime is Lifetime.SCRATCH}
+    assert inner == {DataType.FLOAT32 if precision == "fp32" else DataType.FLOAT16}
+
+
+@pytest.mark.parametrize(("storage", "precision"), [("auto", "fp32"), ("texture_2d", "mixed")])
+def test_gpu_variants_under_small_limits(storage, precision, has):
+    c, device = cases(*families.FAMILIES), small_gpu()
+    model = c.source_only(device, has=has, storage=storage, precision=precision)
+    assert any(op.variant.startswith("gemm_gpu") for op in model.operations())
+    c.check(model, device, TOLERANCES[precision])
+
+
+@pytest.mark.parametrize("forced", [False, True], ids=["own", "small_gpu"])
+@pytest.mark.parametrize(("seed", "precision"), [(0, "fp32"), (1, "mixed")])
+def test_any_variant_of_a_product_is_right(seed, precision, forced, has):
+    c, device, rng = cases(families.large_products), small_gpu() if forced else None, np.random.default_rng(seed)
+    model = c.source_only(device, lambda options: options[rng.integers(len(options))], has, precision=precision)
+    c.check(model, device, TOLERANCES[precision])
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("precision", ["mixed", "fp16"])
+@pytest.mark.parametrize("seed", range(3))
+def test_matrix_units_are_used_and_right(seed, precision, has):
+    if not has("mma"):
+        pytest.skip("no matrix units")
+    c, rng = cases(families.large_products), np.random.default_rng(seed)
+    model = c.source_only(None, lambda options: options[rng.integers(len(options))], has, precision=precision)
+    assert sum(op.variant.startswith("gemm_mma") for op in model.operations()) >= 7
+    c.check(model, tolerance=TOLERANCES[precision])
+
+
+def test_a_row_too_long_for_local_memory():
+    c = Cases()
+    x, data = c.input((2, 70_001))
+    weights = c.random((3, 1, 1, 70_001))
+    c.expect("long", c.b.dense(x, Weights(weights)), data.astype(np.float64) @ weights[:, 0, 0].T)
+    c.check(c.source_only(), tolerance=1e-4)
+
+
+def test_a_tensor_past_the_image_limits_takes_a_buffer():
+    c = Cases()
+    x, data = c.input((1, 1, find_device().info.limits.image_2d_size[0] + 1, 2))
+    c.expect("wide", c.map("a + a", a=x), data + data)
+    model = c.source_only(storage="texture_2d")
+    assert {tensor.descriptor.storage for tensor in model.tensors} == {Storage.BUFFER}
+    c.check(model)

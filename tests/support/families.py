@@ -1,0 +1,108 @@
+"""A few cases for each kernel family: 4-D and 5-D, batches over 1, and channels that are no multiple of 4."""
+
+import numpy as np
+
+from gpucache.compiler.ir.primitives import Weights, Window
+
+
+def windows(x, window, size, fill=0):
+    """[batch, y, x, ky, kx, channels] in float64."""
+    reach = [(n - 1) * s + (k - 1) * d + 1 for n, s, k, d in zip(size, window.stride, window.size, window.dilation)]
+    padded = np.pad(x.astype(np.float64), ((0, 0), *zip(window.before, reach), (0, 0)), constant_values=fill)
+    ys, xs = (
+        np.arange(size[a])[:, None] * window.stride[a] + np.arange(window.size[a]) * window.dilation[a] for a in (0, 1)
+    )
+    return padded[:, ys[:, None, :, None], xs[None, :, None, :]]
+
+
+def convolve(x, weights, window, size):
+    return np.einsum("byxijc,nijc->byxn", windows(x, window, size), weights.astype(np.float64), optimize=True)
+
+
+def conv_case(c, name, shape, outputs, window, size):
+    """A convolution with bias and activation, and then a second, so that a stored tensor lies between them."""
+    x, data = c.input(shape)
+    first, second = c.random((outputs, *window.size, shape[3])), c.random((shape[3], 1, 1, outputs))
+    bias = c.random(outputs)
+    y = c.map("fmax(a + b, 0.0f)", a=c.b.conv(x, Weights(first), window, size), b=c.b.constant(bias))
+    middle = np.maximum(convolve(data, first, window, size) + bias, 0)
+    c.expect(name, c.b.dense(y, Weights(second)), middle @ second[:, 0, 0].T)
+
+
+def integer_conv_case(c, name, shape, outputs, window, size, types=(np.int8, np.int8, np.int32), zeros=(-7, 0)):
+    x, data = c.input(shape, types[0])
+    weights = c.random((outputs, *window.size, shape[3]), types[1])
+    sums = convolve(data.astype(int) - zeros[0], weights.astype(int) - zeros[1], window, size)
+    c.expect(name, c.b.conv(x, Weights(weights), window, size, types[2], zeros), sums)
+
+
+def matmul_case(c, name, leading, m, k, n, transposed=False):
+    (a, left), (b, right) = c.input((*leading, m, k)), c.input((*leading, n, k) if transposed else (*leading, k, n))
+    if transposed:
+        b, right = c.b.transpose(b, (*range(len(leading)), b.rank - 1, b.rank - 2)), right.swapaxes(-1, -2)
+    c.expect(name, c.b.matmul(a, b), left.astype(np.float64) @ right)
+
+
+def products(c):
+    conv_case(c, "conv", (2, 7, 6, 3), 8, Window((3, 3), (2, 1), (1, 2), (1, 2)), (4, 6))
+    matmul_case(c, "matmul", (2, 1, 3), 5, 6, 7)
+    integer_conv_case(c, "bytes", (2, 5, 4, 3), 6, Window((3, 3), before=(1, 1)), (5, 4))
+
+
+def depthwise(c):
+    for shape in ((2, 6, 5, 3), (1, 5, 6, 4)):
+        x, data = c.input(shape)
+        window, weights = Window((3, 3), before=(1, 1)), c.random((3, 3, shape[3]))
+        sums = np.einsum("byxijc,ijc->byxc", windows(data, window, shape[1:3]), weights)
+        c.expect(f"depthwise {shape}", c.b.depthwise(x, c.b.constant(weights), window, shape[1:3]), sums)
+
+
+def elementwise(c):
+    (a, left), (b, right) = c.input((2, 3, 1, 4, 5)), c.input((2, 1, 5))
+    shared = c.map("a * b", a=a, b=b)
+    c.expect("broadcast", c.map("a + exp(b)", a=shared, b=b), left * right + np.exp(right))
+    c.expect("comparison", c.b.elementwise("fabs(a) > 99", bool, {"a": shared}), np.zeros(shared.shape))
+
+
+def index_maps(c):
+    x, data = c.input((2, 3, 4, 2, 3))
+    turned = c.b.slice(c.b.transpose(x, (0, 2, 1, 4, 3)), (slice(None), slice(3, None, -2)))
+    widths = ((0, 0), (1, 0), (0, 2), (0, 0), (1, 2))
+    padded = c.b.pad(c.b.concat([turned, turned], 3), widths, c.b.constant(np.float32(5)))
+    expected = np.concatenate([data.transpose(0, 2, 1, 4, 3)[:, 3::-2]] * 2, 3)
+    c.expect("index maps", padded, np.pad(expected, widths, constant_values=5))
+
+
+def reductions(c):
+    x, data = c.input((2, 3, 5, 2, 3))
+    c.expect("columns", c.b.reduce("sum", x, (1, 2)), data.sum((1, 2)))
+    c.expect("rows", c.b.reduce("min", x, (3, 4)), data.min((3, 4)))
+    powers = c.map("exp(a - b)", a=x, b=c.b.reduce("max", x, (4,)))
+    softmax = c.map("a / b", a=powers, b=c.b.reduce("sum", powers, (4,)))
+    c.expect("softmax", softmax, np.exp(data) / np.exp(data).sum(4, keepdims=True))
+
+
+FAMILIES = (products, depthwise, elementwise, index_maps, reductions)
+
+
+def large_products(c):
+    """Sizes that fill several tiles and leave partial ones, and every form of weights."""
+    conv_case(c, "3x3", (2, 9, 11, 24), 40, Window((3, 3), before=(1, 1)), (9, 11))
+    conv_case(c, "deep", (1, 3, 3, 1032), 21, Window(), (3, 3))
+    matmul_case(c, "attention", (3,), 40, 32, 24, transposed=True)
+    integer_conv_case(c, "int8", (1, 6, 7, 48), 35, Window(), (6, 7))
+    integer_conv_case(c, "int8 padded", (1, 6, 7, 16), 16, Window((3, 3), before=(1, 1)), (6, 7))
+    integer_conv_case(c, "uint8", (1, 4, 4, 9), 8, Window((2, 2)), (3, 3), (np.uint8, np.uint8, np.int32), (3, 140))
+    integer_conv_case(c, "int16", (1, 2, 3, 40), 5, Window(), (2, 3), (np.int16, np.int8, np.int64), (0, 0))
+    x, data = c.input((3, 64))
+    for blocks in (1, 4):
+        values, scales = c.random((10, 1, 1, 64), np.int8) >> 4, c.random((10, blocks))
+        zero_points = c.random((10, blocks), np.int8) >> 6
+        real = (values.reshape(10, blocks, -1) - zero_points[..., None]) * scales[..., None].astype(np.float64)
+        weights = Weights(values, scales, zero_points, nibbles=True)
+        c.expect(f"int4 in {blocks} blocks", c.b.dense(x, weights), data @ real.reshape(10, 64).T)
+    x, data = c.input((2, 8, 7, 16))
+    window, filters, mix = Window((3, 3), (2, 2), before=(1, 1)), c.random((3, 3, 16)), c.random((24, 1, 1, 16))
+    spread = c.map("fmax(a, 0.0f)", a=c.b.depthwise(x, c.b.constant(filters), window, (4, 4)))
+    expected = np.maximum(np.einsum("byxijc,ijc->byxc", windows(data, window, (4, 4)), filters), 0) @ mix[:, 0, 0].T
+    c.expect("separable", c.b.dense(spread, Weights(mix)), expected)
