@@ -1,0 +1,1 @@
+"""The `gpucache` command. Nothing here is a public Python interface."""

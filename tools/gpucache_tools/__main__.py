@@ -1,0 +1,4 @@
+from gpucache_tools.main import main
+
+if __name__ == "__main__":
+    main(prog_name="gpucache")

@@ -1,0 +1,101 @@
+"""The click options that commands share. Their parameter names are the keywords of `gpucache.load`."""
+
+import re
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import click
+
+from gpucache_schema import Storage
+
+Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
+Shapes: TypeAlias = dict[str, tuple[int, ...]]
+
+
+def combine(*decorators: Decorator) -> Decorator:
+    """One decorator that adds these options, in this order."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def shape_sets(texts: tuple[str, ...]) -> list[Shapes]:
+    """Group `--shape` values: naming an input a second time starts the next set."""
+    sets: list[Shapes] = []
+    for text in texts:
+        name, _, sizes = text.rpartition("=")
+        numbers = re.split(r"\s*[,x\s]\s*", sizes.strip("[](), "))
+        if not all(re.fullmatch(r"[0-9]{1,18}", number) for number in numbers):
+            raise click.BadParameter(f"{text!r} is not like image=8,224,224,3", param_hint="--shape")
+        if not sets or name in sets[-1]:
+            sets.append({})
+        sets[-1][name] = tuple(map(int, numbers))
+    return sets
+
+
+def _one_shape_set(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> Shapes | None:
+    sets = shape_sets(texts)
+    if len(sets) > 1:
+        raise click.BadParameter("this command takes one shape for each input")
+    return sets[0] if sets else None
+
+
+def tune(default: str) -> Decorator:
+    text = "How long to search for faster kernels when compiling."
+    return click.option(
+        "--tune", type=click.Choice(["off", "quick", "full"]), default=default, show_default=True, help=text
+    )
+
+
+cache = click.option(
+    "--cache", metavar="FILE", help="The cache file. Default: $GPUCACHE_PATH, else the user's cache folder."
+)
+device = click.option(
+    "--device",
+    metavar="DEVICE",
+    help="gpu, cpu, a number from `gpucache devices` or part of a name. Default: $GPUCACHE_DEVICE, else the best GPU.",
+)
+json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+shapes = click.option(
+    "--shape",
+    "shapes",
+    metavar="[NAME=]SIZES",
+    multiple=True,
+    callback=_one_shape_set,
+    help="An input's shape, such as image=8,224,224,3. A model's only input needs no name.",
+)
+recipe = combine(
+    click.option(
+        "--precision",
+        type=click.Choice(["fp32", "mixed", "fp16"]),
+        default="fp32",
+        show_default=True,
+        help="mixed stores halves and sums in float.",
+    ),
+    click.option(
+        "--storage",
+        type=click.Choice(["auto", *(storage.name.lower() for storage in Storage)]),
+        default="auto",
+        show_default=True,
+        help="Where tensors lie on the device.",
+    ),
+    click.option("--signature", metavar="KEY", help="Compile only this signature of the model."),
+    click.option("--fallback", is_flag=True, help="Run ops that gpucache lacks in LiteRT on the CPU."),
+)
+"""The options that are part of the key, apart from the device and the shapes."""
+
+model = combine(
+    click.argument("source", metavar="[MODEL]", required=False),
+    click.option("--name", help="Load what `precompile --name` stored, with no model file."),
+    cache,
+    device,
+    shapes,
+    recipe,
+    tune("off"),
+    click.option("--compile/--no-compile", default=True, help="With --no-compile, a miss is an error."),
+)
+"""All that names one compiled model: `gpucache.load(**these)`."""
