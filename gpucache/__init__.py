@@ -1,0 +1,59 @@
+"""Compile a .tflite model for a GPU once, then start from a cache with nothing compiled.
+
+Names are imported on first use, so a process pays only for what it calls, and importing starts no driver.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gpucache.cache.admin import Cache as Cache
+    from gpucache.custom import CustomOp as CustomOp
+    from gpucache.errors import CacheError as CacheError
+    from gpucache.errors import CacheMiss as CacheMiss
+    from gpucache.errors import CacheWarning as CacheWarning
+    from gpucache.errors import ModelError as ModelError
+    from gpucache.errors import OptionError as OptionError
+    from gpucache.errors import UnsupportedError as UnsupportedError
+    from gpucache.interpreter import Interpreter as Interpreter
+    from gpucache.loading import explain as explain
+    from gpucache.loading import load as load
+    from gpucache.loading import precompile as precompile
+    from gpucache.model import Model as Model
+    from gpucache.report import Report as Report
+    from gpucache_runtime import DeviceError as DeviceError
+    from gpucache_runtime import devices as devices
+    from gpucache_schema import DecodeError as DecodeError
+    from gpucache_schema import Error as Error
+
+_EXPORTS = {
+    "Cache": "gpucache.cache.admin",
+    "CacheError": "gpucache.errors",
+    "CacheMiss": "gpucache.errors",
+    "CacheWarning": "gpucache.errors",
+    "CustomOp": "gpucache.custom",
+    "DecodeError": "gpucache_schema",
+    "DeviceError": "gpucache_runtime",
+    "Error": "gpucache_schema",
+    "Interpreter": "gpucache.interpreter",
+    "Model": "gpucache.model",
+    "ModelError": "gpucache.errors",
+    "OptionError": "gpucache.errors",
+    "Report": "gpucache.report",
+    "UnsupportedError": "gpucache.errors",
+    "devices": "gpucache_runtime",
+    "explain": "gpucache.loading",
+    "load": "gpucache.loading",
+    "precompile": "gpucache.loading",
+}
+__all__ = sorted(_EXPORTS)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module 'gpucache' has no attribute {name!r}")
+    return getattr(import_module(_EXPORTS[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

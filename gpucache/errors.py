@@ -15,12 +15,20 @@ class UnsupportedError(Error):
     """The model is valid, but holds ops or types that gpucache cannot run. The message names them all."""
 
 
-class CacheMiss(Error):
-    """Nothing usable is cached, and compiling was not allowed."""
+class CacheError(Error):
+    """A cache file, a remote or a signing key cannot be used."""
 
-    def __init__(self, reason: str) -> None:
-        super().__init__(reason)
+
+class CacheWarning(UserWarning):
+    """The cache or the remote failed, and the model was loaded without it."""
+
+
+class CacheMiss(Error):
+    """Nothing usable is cached, and the model may not or cannot be compiled."""
+
+    def __init__(self, reason: str, obstacle: str = "compiling is off") -> None:
+        super().__init__(reason, obstacle)
         self.reason = reason
 
     def __str__(self) -> str:
-        return f"the model is not cached ({self.reason}), and compiling is off; run `gpucache precompile` first"
+        return f"the model is not cached ({self.reason}), and {self.args[1]}; run `gpucache precompile` first"

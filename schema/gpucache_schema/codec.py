@@ -36,6 +36,11 @@ class Parts(NamedTuple):
         """One chunk, checked against its digest."""
         return Payload(0, source=self.source).chunk(name, self.chunks[name])
 
+    def verify(self) -> None:
+        """Raises DecodeError unless every chunk is there and matches its digest."""
+        for name in self.chunks:
+            self.chunk(name)
+
     def pieces(self) -> Iterator[Bytes]:
         """The bytes of the file that holds all this, a piece at a time."""
         yield self.head
@@ -59,8 +64,7 @@ def decode(data: Bytes, expected: type[D]) -> D: ...
 def decode(data: Bytes, expected: Any = Descriptor) -> Any:
     """The inverse of `encode`. Raises DecodeError unless every digest, index, size and offset is sound."""
     parts = split(data)
-    for name in parts.chunks:
-        parts.chunk(name)
+    parts.verify()
     return decode_parts(parts, expected)
 
 

@@ -1,0 +1,74 @@
+"""What identifies an entry."""
+
+import functools
+import os
+import re
+from typing import NamedTuple
+
+from blake3 import blake3
+
+from gpucache_schema import FORMAT_VERSION, DeviceIdentity, Recipe
+
+ID_BYTES = 16
+
+
+class Key(NamedTuple):
+    """Each part is a column, so that a miss can name the part that differs. Recipe and DeviceIdentity explain them."""
+
+    model: str
+    shapes: str
+    signature: str
+    precision: str
+    storage: str
+    fallback: bool
+    custom_ops: str
+    kept: str
+    compiler: str
+    platform_name: str
+    platform_vendor: str
+    platform_version: str
+    device_name: str
+    device_vendor: str
+    device_version: str
+    driver_version: str
+    address_bits: int
+    host_architecture: str
+    os_build: str
+
+    @classmethod
+    def of(cls, recipe: Recipe, device: DeviceIdentity) -> "Key":
+        shapes = " ".join(sorted(f"{s.name!a}={','.join(map(str, s.shape))}" for s in recipe.shapes))
+        parts = vars(recipe) | vars(device) | {"shapes": shapes, "kept": ",".join(map(str, recipe.kept))}
+        return cls(*(parts[name] for name in cls._fields))
+
+    @property
+    def id(self) -> str:
+        return digest_of(*self)
+
+    @property
+    def hardware(self) -> tuple[str, str]:
+        """What stays the same over a driver update. PoCL starts a device's name with that of its back end."""
+        return self.device_vendor, re.sub(r"^(pthread|cpu)-([a-z0-9_-]+-)?", "", self.device_name)
+
+
+DEVICE_PARTS = frozenset(DeviceIdentity.__dataclass_fields__)
+
+
+def digest_of(*parts: object) -> str:
+    """A short digest of these values' texts, the same in every process and release."""
+    texts = (str(part).encode(errors="surrogatepass") for part in parts)
+    return blake3(b"".join(b"%d:%b" % (len(text), text) for text in texts)).hexdigest(ID_BYTES)
+
+
+@functools.cache
+def compiler_fingerprint() -> str:
+    """A digest of the compiler's files, which are read and not imported. Equal installs agree on it."""
+    root = os.path.join(os.path.dirname(os.path.dirname(__file__)), "compiler")
+    hasher = blake3(b"%d" % FORMAT_VERSION)
+    for folder, folders, names in os.walk(root):
+        folders[:] = sorted(name for name in folders if name[0].isalpha())
+        for name in sorted(name for name in names if not name.startswith(".")):
+            with open(os.path.join(folder, name), "rb", buffering=0) as file:
+                content = file.read()
+            hasher.update(b"%b:%d:" % (os.fsencode(name), len(content))).update(content)
+    return hasher.hexdigest(ID_BYTES)

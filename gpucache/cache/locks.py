@@ -1,0 +1,30 @@
+"""Locks between processes. The system releases a lock when its holder dies, so nobody waits for a killed process."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from gpucache.cache import database
+from gpucache.errors import CacheError
+
+TIMEOUT = 300.0
+
+
+@contextmanager
+def locked(cache: Path, name: str) -> Iterator[None]:
+    """Hold the cache's lock of this name. Raises CacheError past the deadline, or where the cache cannot be written."""
+    folder = database.beside(cache, "-locks")
+    lock = FileLock(folder / name, mode=database.FILE_MODE)
+    with database.as_cache_error(cache):
+        cache.parent.mkdir(mode=0o755, parents=True, exist_ok=True)
+        folder.mkdir(mode=0o755, exist_ok=True)
+        try:
+            lock.acquire(timeout=TIMEOUT, poll_interval=0.02)
+        except Timeout:
+            raise CacheError(f"another process has kept {cache} locked for {TIMEOUT:.0f} s") from None
+    try:
+        yield
+    finally:
+        lock.release()

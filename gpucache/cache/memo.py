@@ -1,0 +1,70 @@
+"""The cache's side of `gpucache.memo.Memo`."""
+
+import time
+from contextlib import suppress
+
+from gpucache.cache.key import digest_of
+from gpucache.cache.store import Store
+from gpucache.cache.tiers import Tiers
+from gpucache_schema import CompiledModel, DecodeError, Payload, Program, encode
+from gpucache_schema.payload import digest
+
+FLUSH_SECONDS = 5.0
+
+
+class CacheMemo:
+    """Findings have a table, written every few seconds so that an interrupted search resumes.
+
+    Programs are not stored twice: a program's key leads to an entry that holds it, and goes when the last such does.
+    """
+
+    def __init__(self, tiers: Tiers, *, trust_programs: bool = True) -> None:
+        self._tiers = tiers
+        self._trust_programs = trust_programs
+        self._programs: dict[str, Program] = {}
+        self._findings: dict[str, str] = {}
+        self._unwritten: dict[str, str] = {}
+        self._flushed = time.monotonic()
+
+    def finding(self, key: str) -> str | None:
+        return self._findings[key] if key in self._findings else self._tiers.value("findings", key)
+
+    def keep_finding(self, key: str, value: str) -> None:
+        self._findings[key] = self._unwritten[key] = value
+        if time.monotonic() - self._flushed > FLUSH_SECONDS:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._unwritten:
+            self._tiers.write(lambda writer: writer.set("findings", self._unwritten))
+        self._unwritten, self._flushed = {}, time.monotonic()
+
+    def program(self, key: str) -> Program | None:
+        for store in self._tiers.local if self._trust_programs else ():
+            if key not in self._programs and (program := self._tiers.ask(store, _stored_program, store, key)):
+                self._programs[key] = program
+        return self._programs.get(key)
+
+    def keep_program(self, key: str, program: Program) -> None:
+        self._programs[key] = program
+
+    def programs_in(self, model: CompiledModel) -> dict[str, str]:
+        """The rows by which a later compile finds this model's programs."""
+        return {key: _link(key, program) for key, program in self._programs.items() if program in model.programs}
+
+
+def _link(key: str, program: Program) -> str:
+    """Covers the key too, so that a damaged row leads to no program rather than to a wrong one."""
+    return digest_of(key, digest(encode(program)).hex())
+
+
+def _stored_program(store: Store, key: str) -> Program | None:
+    for entry_id, link in store.query("SELECT entry, digest FROM programs WHERE key = ? LIMIT 4", key):
+        for entry in store.select("id = ?", entry_id):
+            with suppress(DecodeError):
+                for stored in entry.decode(store.parts(entry)).programs:
+                    binary = stored.binary and Payload.of(stored.binary.read())
+                    program = Program(stored.source, stored.options, stored.format, binary)
+                    if _link(key, program) == link:
+                        return program
+    return None

@@ -1,0 +1,86 @@
+"""Why a load missed, in words."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gpucache.cache.entry import Entry, Wanted
+from gpucache.cache.key import DEVICE_PARTS, Key
+
+
+class Miss(NamedTuple):
+    kind: str
+    """One word, by which `stats` counts."""
+    text: str
+
+
+NEW = Miss("new", "not compiled before")
+OTHER_COMPILER = Miss("compiler", "compiled by another version of gpucache")
+OTHER_WEIGHTS = Miss("weights", "same architecture, other weights")
+
+
+def refused(error: Exception) -> Miss:
+    return Miss("refused", f"the driver refused the binary: {error}")
+
+
+def nearest_miss(wanted: Wanted, entries: Sequence[Entry]) -> Miss:
+    """What sets the request apart from the nearest of these entries, which are of its model and cannot serve it."""
+
+    def distance(entry: Entry) -> tuple[bool, int, float]:
+        parts = wanted.differences(entry)
+        groups = len(parts - DEVICE_PARTS - {"tune"}) + bool(parts & DEVICE_PARTS)
+        return entry.key.hardware != wanted.key.hardware, groups, -entry.created
+
+    nearest = min(entries, key=distance)
+    parts = wanted.differences(nearest)
+    misses = [_device(nearest.key, wanted.key, parts)] if parts & DEVICE_PARTS else []
+    if "shapes" in parts:
+        misses.append(_shapes(wanted, [entry for entry in entries if wanted.differences(entry) == parts]))
+    misses += [Miss("options", text.format(nearest.key)) for part, text in _options(nearest.key) if part in parts]
+    if "compiler" in parts:
+        misses.append(OTHER_COMPILER)
+    if "tune" in parts:
+        misses.append(Miss("tuning", f"only cached with tune={nearest.tune}"))
+    return Miss(misses[0].kind, "; ".join(miss.text for miss in misses))
+
+
+def _options(cached: Key) -> list[tuple[str, str]]:
+    return [
+        ("signature", "only cached for signature {.signature!r}" if cached.signature else "no such signature cached"),
+        ("precision", "only cached for precision {.precision}"),
+        ("storage", "only cached for storage {.storage}"),
+        ("fallback", "only cached with fallback={.fallback}"),
+        ("custom_ops", "only cached with other custom operations"),
+        ("kept", "only cached with other tensors kept"),
+    ]
+
+
+def _device(old: Key, new: Key, parts: set[str]) -> Miss:
+    if old.hardware != new.hardware:
+        return Miss("device", f"only cached for {old.device_name} ({old.device_vendor})")
+    changed = [part for part in Key._fields if part in parts & DEVICE_PARTS]
+    if "driver_version" in changed:
+        # The other versions and names change with the driver's, and add nothing.
+        changed = [part for part in changed if not part.startswith(("platform", "device"))]
+    words = {part: part.removeprefix("driver_version").replace("_", " ") or "driver" for part in changed}
+    texts = [f"{word} changed from {getattr(old, part)} to {getattr(new, part)}" for part, word in words.items()]
+    return Miss("driver", ", ".join(texts))
+
+
+def _shapes(wanted: Wanted, entries: Sequence[Entry]) -> Miss:
+    """Speaks of batches where the first axis is all that is known to differ."""
+    asked = {shape.name: list(shape.shape) for shape in wanted.recipe.shapes}
+    batches, texts, only_batch = set(), set(), True
+    for entry in entries:
+        ports = [port for port in entry.inputs if port.resized or not asked.keys().isdisjoint(port.names)]
+        texts.add(" ".join(f"{port.names[0]}={','.join(map(str, port.shape))}" for port in ports or entry.inputs))
+        firsts = {port.shape[0] if port.shape else None for port in ports}
+        rests = [asked[name][1:] == port.shape[1:] for port in ports for name in port.names if name in asked]
+        only_batch &= len(firsts) == 1 and all(rests) and (bool(rests) or firsts != {1})
+        batches |= firsts - {None}
+    if only_batch and batches:
+        return Miss("shapes", f"only cached for batch {_some([str(batch) for batch in sorted(batches)])}")  # type: ignore[type-var]
+    return Miss("shapes", f"only cached for shapes {_some(sorted(texts))}")
+
+
+def _some(texts: list[str], most: int = 8) -> str:
+    return " or ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")

@@ -1,0 +1,161 @@
+"""What a load starts from: a .tflite model, a graph, a .gpum file, or only a name."""
+
+import mmap
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, TypeAlias
+
+from blake3 import blake3
+
+from gpucache.cache.entry import Entry
+from gpucache.errors import ModelError
+from gpucache.files import open_model
+from gpucache.loading.binding import Decoded, decoded
+from gpucache.memo import Memo
+from gpucache.options import Options
+from gpucache_runtime import Device
+from gpucache_schema import CompiledModel, DecodeError, InputShape, NewerFormatError, Recipe
+from gpucache_schema.codec import IDENTIFIER, decode_parts, split
+from gpucache_schema.payload import ChunkSource
+
+if TYPE_CHECKING:
+    from gpucache.compiler.ir import Graph
+
+ModelSource: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
+
+BLOCK = 256 << 10
+MAPPED_FROM = 64 << 20
+
+
+class TfliteSource:
+    """A plain file is hashed a block at a time, and read only if it has to be compiled."""
+
+    def __init__(self, source: ModelSource, label: str, data: memoryview | None) -> None:
+        self.label = label
+        self._source, self._data = source, data
+
+    @cached_property
+    def digest(self) -> str:
+        if self._data is not None:
+            return blake3(self._data).hexdigest()
+        hasher, block = blake3(), memoryview(bytearray(BLOCK))
+        with open(self._source, "rb", buffering=0) as file:  # type: ignore[arg-type]
+            while size := file.readinto(block):
+                hasher.update(block[:size])
+        return hasher.hexdigest()
+
+    @cached_property
+    def data(self) -> memoryview:
+        data = open_model(self._source) if self._data is None else self._data
+        if blake3(data).hexdigest() != self.digest:
+            raise ModelError(f"{self.label or 'the model'} changed while it was being loaded; load it again")
+        return data
+
+    def architecture(self) -> str:
+        from gpucache.compiler import tflite
+
+        return tflite.architecture(tflite.read(self.data))
+
+    def compile(self, recipe: Recipe, device: Device, memo: Memo, options: Options) -> tuple[CompiledModel, int]:
+        from gpucache.compiler import compile_model
+
+        if recipe.shapes:
+            recipe = replace(recipe, shapes=self._changed(recipe.shapes))
+        custom_ops = options.custom_ops or {}
+        return compile_model(self.data, recipe, device, memo, custom_ops=custom_ops, progress=options.progress)
+
+    def _changed(self, shapes: tuple[InputShape, ...]) -> tuple[InputShape, ...]:
+        """Without those that repeat the file's own, so that the entry also serves a load that names no shape."""
+        from gpucache.compiler import tflite
+
+        model = tflite.read(self.data)
+        main = model.subgraphs[0]
+        inputs = [
+            (name, model.subgraphs[s.subgraph].tensors[n]) for s in model.signatures for name, n in s.inputs.items()
+        ]
+        inputs += [(main.tensors[n].name, main.tensors[n]) for n in main.inputs]
+        only = len(main.inputs) == 1 and all(len(signature.inputs) == 1 for signature in model.signatures)
+
+        def own(wanted: str) -> set[tuple[int, ...]]:
+            return {tensor.shape for name, tensor in inputs if wanted in (name, tensor.name) or (only and not wanted)}
+
+        return tuple(shape for shape in shapes if own(shape.name) != {shape.shape})
+
+
+class GraphSource:
+    label = ""
+
+    def __init__(self, digest: str, make_graph: "Callable[[], Graph]") -> None:
+        self.digest = digest
+        self._make_graph = make_graph
+
+    def architecture(self) -> str:
+        return ""
+
+    def compile(self, recipe: Recipe, device: Device, memo: Memo, options: Options) -> tuple[CompiledModel, int]:
+        from gpucache.compiler import compile_graph
+
+        return compile_graph(self._make_graph(), recipe, device, memo, progress=options.progress)
+
+
+class GpumSource:
+    def __init__(self, label: str, data: memoryview | mmap.mmap) -> None:
+        self.label = label or "the .gpum file"
+        self._data = data
+
+    @cached_property
+    def contents(self) -> Decoded:
+        with self.named_in_errors():
+            parts = split(memoryview(self._data))
+            if isinstance(self._data, mmap.mmap):
+                parts = parts._replace(source=partial(_copy_and_release, self._data, parts.source))
+            return decoded(parts, partial(decode_parts, expected=CompiledModel))
+
+    @cached_property
+    def as_cached(self) -> CompiledModel:
+        """Its model under the key of this very file, which may have been edited since it was compiled."""
+        model, parts = self.contents
+        return replace(model, recipe=replace(model.recipe, model=blake3(parts.head).hexdigest()))
+
+    @cached_property
+    def entry(self) -> Entry:
+        return Entry.of(self.as_cached, self.contents.parts, self.label, 0)
+
+    @contextmanager
+    def named_in_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except DecodeError as error:
+            fix = "" if isinstance(error, NewerFormatError) else "; copy or precompile it again"
+            raise type(error)(f"{self.label} cannot be loaded: {error}{fix}") from error
+
+
+def _copy_and_release(mapping: mmap.mmap, source: ChunkSource, name: bytes) -> bytes:
+    chunk = bytes(source(name))
+    mapping.madvise(mmap.MADV_DONTNEED)
+    return chunk
+
+
+Compilable: TypeAlias = TfliteSource | GraphSource
+Source: TypeAlias = Compilable | GpumSource | None
+
+
+def open_source(source: ModelSource) -> TfliteSource | GpumSource:
+    """Neither kind of file is held in memory beside the weights that a hit puts on the device."""
+    label = ""
+    if isinstance(source, str | os.PathLike):
+        label = os.fsencode(os.path.basename(source)).decode(errors="replace")
+        # Whatever is not plainly a model is left to `open_model`, which unpacks it or says what is wrong.
+        with suppress(OSError):
+            if os.path.isfile(source):
+                with open(source, "rb", buffering=0) as file:
+                    identifier = file.read(8)[4:]
+                    if identifier == b"TFL3":
+                        return TfliteSource(source, label, None)
+                    if identifier == IDENTIFIER and os.path.getsize(source) >= MAPPED_FROM:
+                        return GpumSource(label, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    data = open_model(source)
+    return GpumSource(label, data) if data[4:8] == IDENTIFIER else TfliteSource(source, label, data)

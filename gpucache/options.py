@@ -1,0 +1,114 @@
+"""The options of `load` and `precompile`, checked."""
+
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from gpucache.cache.entry import EFFORTS
+from gpucache.cache.key import compiler_fingerprint, digest_of
+from gpucache.cache.settings import Settings, StrPath, check_name
+from gpucache.errors import OptionError
+from gpucache_schema import InputShape, Recipe, Storage
+from gpucache_schema.checks import MAX_RANK
+
+if TYPE_CHECKING:
+    from gpucache.custom import CustomOp
+    from gpucache_runtime import Arena
+
+Shapes: TypeAlias = Mapping[str, Sequence[int]] | Sequence[int]
+"""By input name, or just the shape of a model's only input."""
+Progress: TypeAlias = Callable[[str, int, int], None]
+
+CHOICES = {
+    "precision": ("fp32", "mixed", "fp16"),
+    "storage": ("auto", *(storage.name.lower() for storage in Storage)),
+    "tune": EFFORTS,
+    "executor": ("auto", "opencl", "cuda"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """`gpucache.load` documents them."""
+
+    name: str | None = None
+    cache: StrPath | Settings | Literal[False] | None = None
+    device: Any = None
+    precision: str = "fp32"
+    storage: str = "auto"
+    tune: str = "off"
+    shapes: Shapes | None = None
+    signature: str | None = None
+    compile: bool = True
+    fallback: bool = False
+    custom_ops: "Mapping[str, CustomOp] | None" = None
+    executor: str = "auto"
+    keep: Sequence[int] = ()
+    progress: Progress | None = None
+    arena: "Arena | None" = None
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> "Options":
+        known = cls.__dataclass_fields__.keys()
+        if unknown := keywords.keys() - known:
+            raise OptionError(f"there is no option {', '.join(sorted(unknown))}; there are {', '.join(known)}")
+        return cls(**keywords)
+
+    def __post_init__(self) -> None:
+        for option, choices in CHOICES.items():
+            if getattr(self, option) not in choices:
+                raise OptionError(f"{option} must be one of {', '.join(choices)}, not {getattr(self, option)!r}")
+        if self.name is not None:
+            check_name(self.name)
+        if self.signature:
+            check_name(self.signature, "signature")
+
+    def settings(self) -> Settings | None:
+        if self.cache is False:
+            return None
+        return self.cache if isinstance(self.cache, Settings) else Settings(self.cache)
+
+    def recipe(self) -> Recipe:
+        """All of it but the model's digests."""
+        return Recipe(
+            shapes=_shapes(self.shapes),
+            signature=self.signature or "",
+            precision=self.precision,
+            storage=self.storage,
+            fallback=bool(self.fallback),
+            custom_ops=_custom_digest(self.custom_ops or {}),
+            kept=_integers(self.keep, "keep takes tensor indices"),
+            compiler=compiler_fingerprint(),
+            tune=self.tune,
+        )
+
+
+def _shapes(shapes: Shapes | None) -> tuple[InputShape, ...]:
+    if shapes is None:
+        return ()
+    checked = []
+    for name, sizes in (shapes if isinstance(shapes, Mapping) else {"": shapes}).items():
+        shape = _integers(sizes, 'shapes must be like {"image": (8, 224, 224, 3)}, with no negative size')
+        if not isinstance(name, str):
+            raise OptionError(f"shapes are given by input name, not by {name!r}")
+        if len(shape) > MAX_RANK:
+            raise OptionError(f"a shape has at most {MAX_RANK} axes, not {len(shape)}")
+        checked.append(InputShape(name, shape))
+    return tuple(sorted(checked, key=lambda shape: shape.name))
+
+
+def _integers(values: Any, rule: str) -> tuple[int, ...]:
+    try:
+        numbers = tuple(map(operator.index, values))
+        if all(0 <= number < 1 << 63 for number in numbers):
+            return numbers
+    except TypeError:
+        pass
+    raise OptionError(f"{rule}; got {values!r}")
+
+
+def _custom_digest(custom_ops: "Mapping[str, CustomOp]") -> str:
+    if not isinstance(custom_ops, Mapping) or not all(hasattr(op, "digest") for op in custom_ops.values()):
+        raise OptionError('custom_ops must be like {"OpName": gpucache.CustomOp(...)}')
+    return digest_of(*(digest_of(name, op.digest()) for name, op in sorted(custom_ops.items()))) if custom_ops else ""
