@@ -7,8 +7,10 @@ from gpucache.compiler.ir.primitives import Weights, Window
 
 def windows(x, window, size, fill=0):
     """[batch, y, x, ky, kx, channels] in float64."""
-    reach = [(n - 1) * s + (k - 1) * d + 1 for n, s, k, d in zip(size, window.stride, window.size, window.dilation)]
-    padded = np.pad(x.astype(np.float64), ((0, 0), *zip(window.before, reach), (0, 0)), constant_values=fill)
+    after = [size[a] * window.stride[a] + window.size[a] * window.dilation[a] for a in (0, 1)]
+    padded = np.pad(
+        x.astype(np.float64), ((0, 0), *zip(window.before, after, strict=True), (0, 0)), constant_values=fill
+    )
     ys, xs = (
         np.arange(size[a])[:, None] * window.stride[a] + np.arange(window.size[a]) * window.dilation[a] for a in (0, 1)
     )

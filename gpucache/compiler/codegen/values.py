@@ -103,7 +103,8 @@ class Values:
 
     def evaluate(self, value: Value, index: Index, width: int, known: Mapping[Value, str]) -> str:
         """Statements that return `value`, with each step of its chain computed once. `known` values are not read."""
-        names, lines = dict(known), []
+        names = dict(known)
+        lines: list[str] = []
         for op, node in self.chain(value):
             bindings = []
             for operand, x in zip(op.operands, map(root, node.inputs), strict=True):

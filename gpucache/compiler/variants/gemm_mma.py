@@ -78,7 +78,7 @@ class MmaGemm(Variant):
         steps, warps = chunks * self.chunk / piece / 2 / self.split, groups * self.threads / 32
         row_loads, column_loads = (ceil_div(n * self.chunk // piece, self.threads) for n in (block_rows, block_columns))
         gathering = 0 if copies else piece // ctype.widest(piece, p.channels) * (20 + 20 * p.computed)
-        instructions = chunks * (20 + row_loads * ((4 if p.pointwise else 12) + gathering) + column_loads * 4)
+        instructions = chunks * (20.0 + row_loads * ((4 if p.pointwise else 12) + gathering) + column_loads * 4)
         instructions += steps * (self.rows * self.columns / 128 + (self.rows + self.columns) / 16)
         instructions += 100 + self.rows * self.columns / 4
         registers = min(255, 64 + self.rows * self.columns // 28)

@@ -80,7 +80,8 @@ def selectors(p: Product, writer: KernelWriter, type_name: str, width: int, pane
             return f"({factors} - ({type_name}){p.zero(writer, 'weight_zero')})"
         for name, operator in (("zero_points", "-"), ("scales", "*")):
             if (table := getattr(weights, name, None)) is not None:
-                factors = f"({factors} {operator} {ctype.convert(type_name, width, per_block(name, table, k, first, offset))})"
+                numbers = ctype.convert(type_name, width, per_block(name, table, k, first, offset))
+                factors = f"({factors} {operator} {numbers})"
         return factors
 
     return {"Read": read}

@@ -1,0 +1,63 @@
+"""The search for variants, and what it remembers."""
+
+import math
+from dataclasses import dataclass, replace
+
+from gpucache.compiler import compile_graph
+from gpucache.compiler.ir.primitives import Window
+from gpucache.compiler.passes import optimise
+from gpucache.compiler.schedule import schedule
+from gpucache.compiler.target import Target
+from gpucache.compiler.tuning import trial
+from gpucache.compiler.variants import Variant, variants
+from gpucache_runtime import find_device
+from gpucache_schema import Recipe
+from support.families import conv_case
+from support.graphs import Cases, DictMemo
+
+
+def network(seed):
+    c = Cases(seed)
+    conv_case(c, "conv", (1, 12, 12, 8), 24, Window((3, 3), before=(1, 1)), (12, 12))
+    return c
+
+
+def test_a_search_shows_progress_and_serves_retrained_weights():
+    memo, shown, first, retrained = DictMemo(), [], network(0), network(1)
+    recipe, device = Recipe(tune="quick"), find_device()
+    model, compiled = compile_graph(first.graph(), recipe, device, memo, progress=lambda *step: shown.append(step))
+    first.check(model)
+    assert compiled == 2
+    assert ("tuning", 2, 2) in shown
+    assert sum(finding.startswith("quick gemm") for finding in memo.findings.values()) == 2
+
+    shown.clear()
+    again, compiled = compile_graph(retrained.graph(), recipe, device, memo, progress=lambda *step: shown.append(step))
+    retrained.check(again)
+    assert compiled == 0
+    assert not any(what == "tuning" for what, _, _ in shown)
+    assert again.programs == model.programs
+
+
+@dataclass(frozen=True)
+class Miscompiled(Variant):
+    """As fast as can be, because it does nothing."""
+
+    template = "miscompiled"
+    sound: Variant
+
+    def write(self, writer, target):
+        kernel = self.sound.write(writer, target)
+        name = kernel.operation.kernel
+        text = kernel.text[: kernel.text.index("{", kernel.text.index(f"void {name}("))] + "{}\n"
+        return replace(kernel, text=text.replace(name, "idle"), operation=replace(kernel.operation, kernel="idle"))
+
+
+def test_a_candidate_with_a_wrong_result_cannot_win():
+    device, graph = find_device(), network(0).graph()
+    target = Target(device.info.limits, "fp32", "auto", lambda _: False)
+    optimise(graph)
+    job = schedule(graph, target).jobs[0]
+    first, second = variants(job, target)[:2]
+    trial.prepare(device, trial.model(job, [first, Miscompiled(first), second], device.info, target))
+    assert [math.isfinite(seconds) for seconds in trial.measure(device)] == [True, False, True]
