@@ -32,8 +32,7 @@ def create_image(context: cl.Context, tensor: TensorDescriptor) -> cl.Image:
     extent = [max(size, 1) for size in tensor.extent]
     layout = cl.ImageDescriptor()
     layout.image_type = OBJECT_TYPES[tensor.storage]
-    layout.array_size = extent.pop() if tensor.storage is Storage.TEXTURE_ARRAY else 0
-    layout.shape = tuple(extent)
+    layout.shape = tuple(extent)  # The third number sets both the depth and the array's size.
     layout.pitches = (0, 0)
     layout.num_mip_levels = layout.num_samples = 0
     # The descriptor holds no reference, so the buffer needs a name until the image has it.

@@ -23,7 +23,8 @@ def build(queue: cl.CommandQueue, program: Program, binary: bytes | None = None)
     except cl.Error as error:
         if binary is not None:
             raise BinaryRefused(f"the driver refused the compiled program ({str(error)[:MAX_LOG]})") from error
-        raise BuildError(f"a kernel did not compile: {str(error)[:MAX_LOG]}") from error
+        log = str(error).split(">:\n", 1)[-1].rsplit("\n(options: ", 1)[0].strip()  # Without pyopencl's framing.
+        raise BuildError(f"a kernel did not compile:\n{log[:MAX_LOG]}") from error
 
 
 class KernelLaunch:

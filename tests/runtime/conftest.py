@@ -1,0 +1,37 @@
+import pytest
+
+from gpucache.binaries import with_binaries
+from gpucache_runtime import find_device
+from gpucache_runtime.worker import Worker
+from gpucache_schema import decode, encode
+from support.handmade import Forgetful, buffer_model, texture_model
+
+
+@pytest.fixture(scope="session")
+def card():
+    """The default device, whatever it is."""
+    return find_device()
+
+
+@pytest.fixture(scope="session")
+def handmade(card):
+    with Worker(card) as worker:
+        drafts = buffer_model(card), texture_model(card)
+        return [decode(encode(with_binaries(draft, worker, Forgetful())[0])) for draft in drafts]
+
+
+@pytest.fixture(scope="session")
+def buffers(handmade):
+    return handmade[0]
+
+
+@pytest.fixture(scope="session")
+def textures(handmade):
+    return handmade[1]
+
+
+@pytest.fixture(params=["opencl", "cuda"])
+def executor(request, card):
+    if request.param == "cuda" and not card.is_nvidia:
+        pytest.skip("needs an NVIDIA GPU")
+    return request.param
