@@ -8,7 +8,13 @@
 {% if "__write_only image3d_t" in text %}
 #pragma OPENCL EXTENSION cl_khr_3d_image_writes : enable
 {% endif %}
-#define INLINE static inline __attribute__((always_inline))
+{% if gpu %}
+#define FLAT
+{% else %}
+// PoCL leaves even vloadn and min as calls where its library was built for another processor, unless told otherwise.
+#define FLAT __attribute__((flatten))
+{% endif %}
+#define INLINE static inline __attribute__((always_inline)) FLAT
 #define DIV(x, n) ((int)((uint)(x) / (n)))
 #define MOD(x, n) ((int)((uint)(x) % (n)))
 

@@ -5,7 +5,7 @@
 {% for function in functions %}
 {{ function }}
 {% endfor %}
-__kernel __attribute__((reqd_work_group_size({{ group_size }}, 1, 1)))
+__kernel FLAT __attribute__((reqd_work_group_size({{ group_size }}, 1, 1)))
 void KERNEL({{ declared | join(", ") }}) {
 {% for statistic in statistics %}
   {{ statistic }} = 0;
