@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from textwrap import indent
@@ -105,5 +106,7 @@ def program(kernels: Iterable[Kernel], target: Target) -> Program:
     preludes = dict.fromkeys(prelude for kernel in distinct for prelude in kernel.preludes)
     text = "\n\n".join([*preludes, *(kernel.text for kernel in distinct)])
     ptx = target.gpu and target.has("ptx")
-    header = render("header.cl", gpu=target.gpu, ptx=ptx, overlap=ptx and target.has("overlap"), text=text)
+    conversions = sorted(set(re.findall(r"\bconvert_([a-z]+\d+)\(", text)))
+    overlap = ptx and target.has("overlap")
+    header = render("header.cl", gpu=target.gpu, ptx=ptx, overlap=overlap, conversions=conversions, text=text)
     return Program(f"{header}\n{text}\n", OPTIONS)

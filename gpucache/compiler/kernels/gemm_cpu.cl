@@ -5,11 +5,14 @@
 {% set sum = vector(type, width) %}
 {% set panel = vectors * width %}
 {% set depth = -(-p.k // unit) %}
+{% if unit == 2 %}
+typedef int __attribute__((may_alias)) pair;
+{% endif %}
 const int first_column = MOD(group_id(), {{ column_blocks }}) * {{ block_columns }};
 const int first_row = MOD(DIV(group_id(), {{ column_blocks }}), {{ row_blocks }}) * {{ block_rows }};
 const int batch = DIV(group_id(), {{ column_blocks * row_blocks }});
 {% if tile_rows %}
-__local {{ staged }} tile[{{ tile_rows }}][{{ depth * unit }}] __attribute__((aligned(64)));
+__local {{ staged }} tile[{{ tile_rows }}][{{ depth * unit }}] __attribute__((aligned(128)));
 {% endif %}
 
 const int last_row = min(first_row + {{ block_rows }}, {{ p.m }});
@@ -19,21 +22,38 @@ for (int base = first_row; base < last_row; base += {{ tile_rows or rows }}) {
   #pragma nounroll
   for (int r = 0; r < count; r++) {
     {{ patches.window(p, "base + r") | indent(4) }}
-    #pragma {{ "unroll" if p.k <= 32 * gather and not p.pointwise else "nounroll" }}
+    {% if p.k % unit %}
+    tile[r][{{ p.k }}] = 0;
+    {% endif %}
+    {% if stretch %}
+    {# With few channels, a whole row of the window is copied at once, in vectors of which the last overlaps. #}
+    {% set run = p.window.size[1] * p.channels %}
+    {% if p.pointwise %}
+    const int corner = (batch * {{ p.m }} + base + r) * {{ run }};
+    {% else %}
+    const int corner = ((image * {{ p.src.shape[1] }} + top) * {{ p.src.shape[2] }} + left) * {{ p.channels }};
+    if (top >= 0 && top + {{ (p.window.size[0] - 1) * p.window.dilation[0] }} < {{ p.src.shape[1] }}
+        && left >= 0 && left + {{ p.window.size[1] }} <= {{ p.src.shape[2] }})
+    {% endif %}
+    {
+      for (int y = 0; y < {{ p.window.size[0] }}; y++) {
+        for (int start = 0; start < {{ run }}; start += {{ stretch }}) {
+          const int k = min(start, {{ run - stretch }});
+          {% set elements = "args.src.Stretch(corner + y * %d + k)" % (p.window.dilation[0] * p.src.shape[2] * p.channels) %}
+          vstore{{ stretch }}({{ patches.factor(p, staged, stretch, elements) }}, 0, &tile[r][y * {{ run }} + k]);
+        }
+      }
+      continue;
+    }
+    {% endif %}
+    #pragma nounroll
     for (int tap = 0; tap < {{ p.k // p.channels }}; tap++) {
       #pragma {{ "unroll" if p.channels < 8 and not p.computed else "nounroll" }}
       for (int c = 0; c < {{ p.channels }}; c += {{ gather }}) {
         const {{ vector(staged, gather) }} factors = {{ patches.factor(p, staged, gather, patches.tap(p, "base + r", "tap", "c")) }};
-        {% if gather > 1 %}
-        vstore{{ gather }}(factors, 0, &tile[r][tap * {{ p.channels }} + c]);
-        {% else %}
-        tile[r][tap * {{ p.channels }} + c] = factors;
-        {% endif %}
+        *(__local {{ vector(staged, gather) }}*)&tile[r][tap * {{ p.channels }} + c] = factors;
       }
     }
-    {% if p.k % unit %}
-    tile[r][{{ p.k }}] = 0;
-    {% endif %}
   }
   {% if p.m % rows %}
   for (int r = count; r % {{ rows }}; r++) {
@@ -60,7 +80,7 @@ for (int base = first_row; base < last_row; base += {{ tile_rows or rows }}) {
         {% endfor %}
         {% for i in range(rows) %}
         {% if unit == 2 %}
-        const {{ vector("short", width * 2) }} a{{ i }} = as_short{{ width * 2 }}(({{ sum }})(((__local int*)tile[r + {{ i }}])[k]));
+        const {{ vector("short", width * 2) }} a{{ i }} = as_short{{ width * 2 }}(({{ sum }})(((__local pair*)tile[r + {{ i }}])[k]));
         {% elif tile_rows %}
         const {{ type }} a{{ i }} = tile[r + {{ i }}][k];
         {% else %}

@@ -5,11 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpucache.compiler.codegen import ctype
+from gpucache.compiler.codegen.index import Index
 from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
+from gpucache.compiler.ir.uses import root
+from gpucache.compiler.schedule import Job
 from gpucache.compiler.target import Target
 from gpucache.compiler.variants import weights
 from gpucache.compiler.variants.product import Product
-from gpucache.compiler.variants.variant import Variant, ceil_div
+from gpucache.compiler.variants.variant import Variant, ceil_div, power_of_two
+from gpucache_schema import Layout
 
 SUMS = 12
 """Vector registers for sums. With the operands that fills the 16 of AVX2."""
@@ -34,7 +38,13 @@ class CpuGemm(Variant):
         gather = ctype.widest(16, p.channels) if self.tile_rows else 1
         names = p.selectors(writer, gather, width)
         names["weights"] = weights.selectors(p, writer, staged, width, panel, unit)
+        stretch = _stretch(p, writer.job, gather)
+        names["src"] = {
+            **names["src"],
+            "Stretch": lambda flat: writer.access(root(p.src), "src").load(Index.at(flat, p.src.size), stretch),
+        }
         context = {
+            "stretch": stretch,
             "p": p,
             "type": p.sum_type,
             "staged": staged,
@@ -87,6 +97,15 @@ def variants(p: Product, target: Target) -> list[Variant]:
         variant(*blocks[0], NEAR_CACHE // 3, by_columns),
     ]
     return list(dict.fromkeys(found))
+
+
+def _stretch(p: Product, job: Job, gather: int) -> int:
+    """The vector width for copying a row of the window as it lies in memory, or 0 where that gains nothing."""
+    slot = job.sources.get(root(p.src))
+    if slot is None or slot.descriptor.layout is not Layout.DENSE or p.window.dilation[1] > 1:
+        return 0
+    width = min(8, power_of_two(p.window.size[1] * p.channels + 1) // 2)
+    return width if width > gather else 0
 
 
 def _pairs(p: Product) -> bool:
