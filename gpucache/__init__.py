@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gpucache.cache.admin import Cache as Cache
+    from gpucache.cache.signing import keygen as keygen
     from gpucache.custom import CustomOp as CustomOp
     from gpucache.errors import CacheError as CacheError
     from gpucache.errors import CacheMiss as CacheMiss
@@ -21,12 +22,18 @@ if TYPE_CHECKING:
     from gpucache.loading import precompile as precompile
     from gpucache.model import Model as Model
     from gpucache.report import Report as Report
+    from gpucache.tensors import convert as convert
+    from gpucache.tensors import load_converter as load_converter
+    from gpucache_runtime import Arena as Arena
     from gpucache_runtime import DeviceError as DeviceError
+    from gpucache_runtime import DeviceTensor as DeviceTensor
+    from gpucache_runtime import InputError as InputError
     from gpucache_runtime import devices as devices
     from gpucache_schema import DecodeError as DecodeError
     from gpucache_schema import Error as Error
 
 _EXPORTS = {
+    "Arena": "gpucache_runtime",
     "Cache": "gpucache.cache.admin",
     "CacheError": "gpucache.errors",
     "CacheMiss": "gpucache.errors",
@@ -34,16 +41,21 @@ _EXPORTS = {
     "CustomOp": "gpucache.custom",
     "DecodeError": "gpucache_schema",
     "DeviceError": "gpucache_runtime",
+    "DeviceTensor": "gpucache_runtime",
     "Error": "gpucache_schema",
+    "InputError": "gpucache_runtime",
     "Interpreter": "gpucache.interpreter",
     "Model": "gpucache.model",
     "ModelError": "gpucache.errors",
     "OptionError": "gpucache.errors",
     "Report": "gpucache.report",
     "UnsupportedError": "gpucache.errors",
+    "convert": "gpucache.tensors",
     "devices": "gpucache_runtime",
     "explain": "gpucache.loading",
+    "keygen": "gpucache.cache.signing",
     "load": "gpucache.loading",
+    "load_converter": "gpucache.tensors",
     "precompile": "gpucache.loading",
 }
 __all__ = sorted(_EXPORTS)

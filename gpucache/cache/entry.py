@@ -18,9 +18,9 @@ class Input(NamedTuple):
     """An input of one of an entry's signatures."""
 
     signature: str
-    names: list[str]
-    """All that `shapes=` may call it: its name, its tensor's name, and "" if it is the only one."""
-    shape: list[int]
+    names: tuple[str, ...]
+    """All that `shapes=` may call it: its name, its tensor's, "signature/name", and "" if it is the only one."""
+    shape: tuple[int, ...]
     resized: bool
 
 
@@ -55,11 +55,16 @@ class Entry:
             values = {name: kind(row[name]) for name, kind in COLUMNS.items()}
             key = Key(*(values.pop(name) for name in Key._fields))
             inputs = tuple(
-                Input(str(signature), list(map(str, names)), list(map(int, shape)), bool(resized))
+                Input(str(signature), tuple(map(str, names)), tuple(map(int, shape)), bool(resized))
                 for signature, names, shape, resized in json.loads(values.pop("inputs"))
             )
             entry = cls(key, inputs=inputs, **values)
-            if key.id != row["id"] or entry.tune not in EFFORTS or not bytes.fromhex(entry.head):
+            if (
+                key.id != row["id"]
+                or entry.tune not in EFFORTS
+                or not bytes.fromhex(entry.head)
+                or not 0 <= entry.created < 1e11
+            ):
                 raise ValueError("its columns disagree")
         except (LookupError, OverflowError, RecursionError, TypeError, ValueError) as error:
             raise DecodeError(f"an entry's row is damaged ({error})") from None
@@ -113,7 +118,7 @@ class Wanted:
         return parts
 
     def _has_shapes(self, inputs: Sequence[Input]) -> bool:
-        asked = {shape.name: list(shape.shape) for shape in self.recipe.shapes}
+        asked = {shape.name: shape.shape for shape in self.recipe.shapes}
         for port in inputs:
             shapes = [asked[name] for name in port.names if name in asked]
             if any(shape != port.shape for shape in shapes) or (port.resized and not shapes):
@@ -125,7 +130,8 @@ def _inputs(model: CompiledModel) -> tuple[Input, ...]:
     resized = {shape.name for shape in model.recipe.shapes}
     inputs = []
     for signature in model.signatures:
+        only = [""] if len(signature.inputs) == 1 else []
         for port in signature.inputs:
-            names = [port.name, port.tensor_name or port.name] + [""] * (len(signature.inputs) == 1)
-            inputs.append(Input(signature.key, names, list(port.descriptor.shape), not resized.isdisjoint(names)))
+            names = (port.name, port.tensor_name or port.name, f"{signature.key}/{port.name}", *only)
+            inputs.append(Input(signature.key, names, port.descriptor.shape, not resized.isdisjoint(names)))
     return tuple(inputs)

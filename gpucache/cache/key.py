@@ -39,7 +39,7 @@ class Key(NamedTuple):
     def of(cls, recipe: Recipe, device: DeviceIdentity) -> "Key":
         shapes = " ".join(sorted(f"{s.name!a}={','.join(map(str, s.shape))}" for s in recipe.shapes))
         parts = vars(recipe) | vars(device) | {"shapes": shapes, "kept": ",".join(map(str, recipe.kept))}
-        return cls(*(parts[name] for name in cls._fields))
+        return cls._make(parts[name] for name in cls._fields)
 
     @property
     def id(self) -> str:

@@ -1,7 +1,7 @@
 """Locks between processes. The system releases a lock when its holder dies, so nobody waits for a killed process."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -13,8 +13,11 @@ TIMEOUT = 300.0
 
 
 @contextmanager
-def locked(cache: Path, name: str) -> Iterator[None]:
-    """Hold the cache's lock of this name. Raises CacheError past the deadline, or where the cache cannot be written."""
+def locked(cache: Path, name: str, *, tidy: bool = False) -> Iterator[None]:
+    """Hold the cache's lock of this name. Raises CacheError past the deadline, or where the cache cannot be written.
+
+    `tidy` removes the lock's file afterwards, at the price that two processes may very rarely both get the lock.
+    """
     folder = database.beside(cache, "-locks")
     lock = FileLock(folder / name, mode=database.FILE_MODE)
     with database.as_cache_error(cache):
@@ -27,4 +30,7 @@ def locked(cache: Path, name: str) -> Iterator[None]:
     try:
         yield
     finally:
+        if tidy:
+            with suppress(OSError):
+                (folder / name).unlink()
         lock.release()

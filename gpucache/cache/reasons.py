@@ -68,7 +68,7 @@ def _device(old: Key, new: Key, parts: set[str]) -> Miss:
 
 def _shapes(wanted: Wanted, entries: Sequence[Entry]) -> Miss:
     """Speaks of batches where the first axis is all that is known to differ."""
-    asked = {shape.name: list(shape.shape) for shape in wanted.recipe.shapes}
+    asked = {shape.name: shape.shape for shape in wanted.recipe.shapes}
     batches, texts, only_batch = set(), set(), True
     for entry in entries:
         ports = [port for port in entry.inputs if port.resized or not asked.keys().isdisjoint(port.names)]

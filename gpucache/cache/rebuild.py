@@ -2,9 +2,14 @@
 
 from dataclasses import replace
 
+from gpucache.cache.entry import Entry
+from gpucache.cache.memo import CacheMemo
+from gpucache.cache.tiers import Tiers
+from gpucache.errors import CacheError
 from gpucache.memo import Memo
 from gpucache_runtime import Device, DeviceError
-from gpucache_schema import CompiledModel, DeviceLimits, Program, Storage
+from gpucache_schema import CompiledModel, DecodeError, DeviceLimits, Program, Storage
+from gpucache_schema.codec import encode_parts
 
 
 def without_binaries(model: CompiledModel) -> CompiledModel:
@@ -20,6 +25,28 @@ def rebuilt(model: CompiledModel, device: Device, memo: Memo) -> tuple[CompiledM
         raise DeviceError(f"it was made for {model.device.identity.device_name}, and {fault}; precompile it again")
     with Worker(device) as worker:
         return with_binaries(without_binaries(model), worker, memo)
+
+
+def rebuild_stale(tiers: Tiers, device: Device) -> list[Entry]:
+    """Rebuild each entry of this hardware that has no like for the present driver. The old entries stay."""
+    here, entries, failures = vars(device.info.identity), [], []
+    stored = [(store, entry) for store in tiers.local for entry in store.select()]
+    for store, old in sorted(stored, key=lambda held: (-held[1].effort, -held[1].created)):
+        key = old.key._replace(**here)
+        like = [entry for tier in tiers.local for entry in tier.exact(key) if entry.effort >= old.effort]
+        if like or old.key.hardware != key.hardware:
+            continue
+        try:
+            memo = CacheMemo(tiers)
+            model, _ = rebuilt(old.decode(store.parts(old)), device, memo)
+            parts = encode_parts(model)
+            entries.append(replace(Entry.of(model, parts, old.label, old.seconds), pinned=old.pinned))
+            tiers.put(entries[-1], parts, memo.programs_in(model))
+        except (DecodeError, DeviceError) as error:
+            failures.append(f"{old.id} ({old.label}): {error}")
+    if failures:
+        raise CacheError(f"{len(failures)} entries cannot be rebuilt, though any others were: {'; '.join(failures)}")
+    return entries
 
 
 def _misfit(model: CompiledModel, new: DeviceLimits) -> str | None:

@@ -45,6 +45,11 @@ def full_path(path: StrPath) -> Path:
     return Path(os.path.realpath(os.path.expanduser(path)))
 
 
+def label_of(path: StrPath) -> str:
+    """A file's name as text that SQLite can hold."""
+    return os.fsencode(os.path.basename(path)).decode(errors="replace")
+
+
 def check_name(name: object, what: str = "name") -> None:
     if not (isinstance(name, str) and 0 < len(name) <= MAX_NAME and name.isprintable()):
         raise OptionError(f"a {what} is 1 to {MAX_NAME} printable characters, not {name!r:.80}")

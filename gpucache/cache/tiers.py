@@ -4,15 +4,15 @@ Nothing here fails a load. A tier that raises is reported in one warning and lef
 """
 
 import warnings
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from gpucache.cache import database
 from gpucache.cache.entry import Entry
+from gpucache.cache.install import require_writer
 from gpucache.cache.key import digest_of
 from gpucache.cache.settings import Settings
 from gpucache.cache.store import Store, Tier
@@ -21,6 +21,7 @@ from gpucache.errors import CacheError, CacheWarning
 from gpucache_schema.codec import Parts
 
 if TYPE_CHECKING:
+    from gpucache.cache.remote import Remote
     from gpucache.cache.writer import Writer
 
 T = TypeVar("T")
@@ -28,11 +29,6 @@ T = TypeVar("T")
 
 def warn(message: object) -> None:
     warnings.warn(str(message), CacheWarning, stacklevel=2)
-
-
-def lacking(*modules: str) -> str:
-    """Those of these modules that are not installed, for a message."""
-    return ", ".join(module for module in modules if find_spec(module) is None)
 
 
 class Tiers:
@@ -59,7 +55,7 @@ class Tiers:
         self._connections.close()
 
     @cached_property
-    def remote(self) -> list[Tier]:
+    def remote(self) -> list["Remote"]:
         """The remote, if one is set and can be used."""
         if not (self.settings and self.settings.remote):
             return []
@@ -78,6 +74,15 @@ class Tiers:
         except CacheError as error:
             self.give_up(tier, error)
             return None
+
+    def report_rejected(self) -> None:
+        """Warn that the remote has entries that cannot be trusted."""
+        for remote in self.remote:
+            for error in remote.rejected[:1]:
+                self._warn(error)
+
+    def works(self, tier: Tier) -> bool:
+        return tier not in self._failed
 
     def give_up(self, tier: Tier, error: CacheError) -> None:
         self._failed[tier] = error
@@ -102,13 +107,21 @@ class Tiers:
                 from gpucache.cache.locks import locked
 
                 try:
-                    stack.enter_context(locked(self.store.path, digest_of(*what)))
+                    stack.enter_context(locked(self.store.path, digest_of(*what), tidy=True))
                 except CacheError:
                     if self._must_write:
                         self.write(lambda _: None)  # Says why before the work is done, and not after.
             yield
 
-    def put(self, entry: Entry, parts: Parts, programs: Mapping[str, str] = {}, *, bad: Container[Entry] = ()) -> bool:
+    def put(
+        self,
+        entry: Entry,
+        parts: Parts,
+        programs: Mapping[str, str] = {},
+        *,
+        bad: Container[Entry] = (),
+        spare: Iterable[str] = (),
+    ) -> bool:
         """Store an entry and make room for it. It does not replace a better tuned one, unless that is among `bad`."""
 
         def change(writer: "Writer") -> None:
@@ -122,7 +135,7 @@ class Tiers:
                 )
             if not any(old.effort > entry.effort and old not in bad for old in writer.store.exact(entry.key)):
                 writer.put(replace(entry, seal=""), parts, programs)
-                evict(writer, self.settings.max_size, spare=[entry.id])
+                evict(writer, self.settings.max_size, spare={entry.id, *spare})
 
         return self.write(change)
 
@@ -155,8 +168,10 @@ class Tiers:
         failure = self.store and self._failed.get(self.store)
         if failure and not isinstance(failure, database.CorruptCache):
             self._write_error = failure
-        elif missing := lacking("filelock", "sqlite_utils"):
-            self._write_error = CacheError(f"writing the cache needs {missing}; install gpucache with its dependencies")
+        try:
+            require_writer()
+        except CacheError as error:
+            self._write_error = error
         if self._write_error and self._must_write:
             raise self._write_error
         if self._write_error:

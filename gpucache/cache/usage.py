@@ -18,9 +18,8 @@ from gpucache.errors import CacheError
 _TABLE = "CREATE TABLE IF NOT EXISTS counts (key TEXT PRIMARY KEY, count INT, seconds REAL, last REAL) WITHOUT ROWID"
 _ADD = """INSERT INTO counts VALUES (?, 1, ?, ?) ON CONFLICT DO UPDATE
     SET count = count + 1, seconds = seconds + excluded.seconds, last = excluded.last"""
-_READ = (
-    "SELECT CAST(key AS TEXT), CAST(ifnull(count, 0) AS INT), ifnull(seconds + 0, 0), ifnull(last + 0, 0) FROM counts"
-)
+_READ = """SELECT CAST(key AS TEXT), CAST(ifnull(count, 0) AS INT), ifnull(seconds + 0, 0),
+    max(min(ifnull(last + 0, 0), 1e11), 0) FROM counts WHERE key NOT NULL"""
 
 
 class Count(NamedTuple):

@@ -17,7 +17,7 @@ from gpucache.report import Report, Stopwatch
 from gpucache_runtime import warm_up
 
 if TYPE_CHECKING:
-    from gpucache.compiler.ir import Graph
+    from gpucache.compiler.ir.graph import Graph
 
 
 def load(source: ModelSource | None = None, **options: Any) -> Model:
@@ -42,6 +42,16 @@ def load(source: ModelSource | None = None, **options: Any) -> Model:
     arena: An `Arena` of scratch memory to share with other models.
     """
     return _model(partial(_open, source), Options.of(options))
+
+
+def load_cached(source: ModelSource | None, **options: Any) -> Model | None:
+    """`load`, except that a .tflite model with no entry gives None: nothing is compiled, and no miss is counted."""
+    chosen = Options.of(options)
+    with _request(partial(_open, source), chosen) as request:
+        if request.source and not any(request.search.usable(request.may_compile)):
+            return None
+        session, report, _ = _load(request)
+    return Model(session, report, chosen.signature)
 
 
 def load_graph(digest: str, make_graph: "Callable[[], Graph]", **options: Any) -> Model:

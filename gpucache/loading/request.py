@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from gpucache.cache.entry import Wanted
-from gpucache.cache.tiers import Tiers, lacking
+from gpucache.cache.install import lacking
+from gpucache.cache.tiers import Tiers
 from gpucache.errors import CacheMiss, OptionError
 from gpucache.loading.search import COMPILER_MODULES, Search
 from gpucache.loading.sources import GpumSource, Source
@@ -60,7 +61,7 @@ def _agreed(asked: Recipe, file: GpumSource) -> Recipe:
     """A .gpum file's options are settled. Those that the caller gave must be the same."""
     own, default = file.as_cached.recipe, Recipe()
     given = {name: value for name, value in vars(asked).items() if value != getattr(default, name)}
-    recipe = replace(own, **given | {"compiler": own.compiler, "tune": own.tune})
+    recipe = replace(replace(own, **given), compiler=own.compiler, tune=own.tune)
     if differing := Wanted(recipe, file.as_cached.device.identity).differences(file.entry):
         raise OptionError(
             f"{file.label} was compiled with other {', '.join(sorted(differing))};"

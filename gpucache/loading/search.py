@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from gpucache.cache import reasons
 from gpucache.cache.entry import Entry, Wanted
+from gpucache.cache.install import lacking
 from gpucache.cache.key import DEVICE_PARTS
 from gpucache.cache.reasons import Miss
 from gpucache.cache.store import Tier
-from gpucache.cache.tiers import Tiers, lacking, warn
+from gpucache.cache.tiers import Tiers
 from gpucache.errors import CacheError
 from gpucache.loading.sources import Compilable
 from gpucache_runtime import BinaryRefused
@@ -42,6 +43,7 @@ class Search:
             yield from self._within(self.tiers.local, {"compiler"})
         self._asked = [*self.tiers.local, *self.tiers.remote]
         yield from self._within(self.tiers.remote, set() if may_compile() else {"compiler"})
+        self.tiers.report_rejected()
 
     def local(self) -> Iterator[Found]:
         for store in self.tiers.local:
@@ -65,7 +67,8 @@ class Search:
         if isinstance(error, BinaryRefused):
             self.failed[found] = reasons.refused(error)
         elif tier.origin == "remote":
-            warn(f"the remote's entry {entry.id} cannot be used: {error}")
+            if not isinstance(error, CacheError):
+                self.tiers.give_up(tier, CacheError(f"the remote's entry {entry.id} cannot be used: {error}"))
             self.failed[found] = Miss("remote", f"the remote's entry cannot be used: {error}")
         elif isinstance(error, CacheError) and not self.tiers.corrupt:
             self.failed[found] = Miss("unreadable", str(error))
@@ -119,4 +122,4 @@ class Search:
             )
 
         close = [found for found in self._all(tiers) if self.wanted.differences(found.entry) <= tolerated]
-        return (found for found in sorted(close, key=rank) if found not in self.failed)
+        return (found for found in sorted(close, key=rank) if found not in self.failed and self.tiers.works(found.tier))

@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 from blake3 import blake3
 
 from gpucache.cache.entry import Entry
+from gpucache.cache.settings import label_of
 from gpucache.errors import ModelError
 from gpucache.files import open_model
 from gpucache.loading.binding import Decoded, decoded
@@ -22,7 +23,7 @@ from gpucache_schema.codec import IDENTIFIER, decode_parts, split
 from gpucache_schema.payload import ChunkSource
 
 if TYPE_CHECKING:
-    from gpucache.compiler.ir import Graph
+    from gpucache.compiler.ir.graph import Graph
 
 ModelSource: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 
@@ -42,7 +43,7 @@ class TfliteSource:
         if self._data is not None:
             return blake3(self._data).hexdigest()
         hasher, block = blake3(), memoryview(bytearray(BLOCK))
-        with open(self._source, "rb", buffering=0) as file:  # type: ignore[arg-type]
+        with open(cast(str, self._source), "rb", buffering=0) as file:
             while size := file.readinto(block):
                 hasher.update(block[:size])
         return hasher.hexdigest()
@@ -147,7 +148,7 @@ def open_source(source: ModelSource) -> TfliteSource | GpumSource:
     """Neither kind of file is held in memory beside the weights that a hit puts on the device."""
     label = ""
     if isinstance(source, str | os.PathLike):
-        label = os.fsencode(os.path.basename(source)).decode(errors="replace")
+        label = label_of(source)
         # Whatever is not plainly a model is left to `open_model`, which unpacks it or says what is wrong.
         with suppress(OSError):
             if os.path.isfile(source):

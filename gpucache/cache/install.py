@@ -1,0 +1,33 @@
+"""What this install can do. The small one has only what a hit needs."""
+
+from contextlib import AbstractContextManager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gpucache.errors import CacheError
+
+if TYPE_CHECKING:
+    from gpucache.cache.writer import Writer
+
+
+def lacking(*modules: str) -> str:
+    """Those of these modules that are not installed, for a message."""
+    return ", ".join(module for module in modules if find_spec(module) is None)
+
+
+def require_extra(module: str) -> None:
+    if lacking(module):
+        raise CacheError(f"remotes and signatures need {module}; run `pip install 'gpucache[remote]'`")
+
+
+def require_writer() -> None:
+    if missing := lacking("filelock", "sqlite_utils"):
+        raise CacheError(f"writing a cache needs {missing}; install gpucache with its dependencies")
+
+
+def open_writer(path: Path) -> AbstractContextManager["Writer"]:
+    require_writer()
+    from gpucache.cache.writer import writing
+
+    return writing(path)
