@@ -33,13 +33,17 @@ Fold: TypeAlias = Callable[..., ArrayLike]
 
 FOLD_GROWTH = 1 << 16
 """Folding may make a constant of this many elements more than it consumed. Anything larger is left to the device."""
+FREE_FOLD = 64
+"""Results this small, such as shapes, are folded whatever the budget."""
 MAX_NODES = 1 << 20
 CONCAT_FAN_IN = 8
 
 
 class Builder:
-    def __init__(self) -> None:
+    def __init__(self, fold_budget: int = 1 << 30) -> None:
         self.block = Block()
+        self.fold_budget = fold_budget
+        """How many more bytes folding may allocate. After that the device computes constants too."""
         self.origin = ""
         """Given to each new node."""
         self._nodes = 0
@@ -270,8 +274,12 @@ class Builder:
             return self.constant(np.empty(out.shape, out.dtype))
         if fold is None or any(x.data is None for x in inputs) or out.size > sum(x.size for x in inputs) + FOLD_GROWTH:
             return None
+        if out.size > FREE_FOLD and out.size * out.dtype.itemsize > self.fold_budget:
+            return None
         with np.errstate(all="ignore"):
             result = np.asarray(fold(*(x.data for x in inputs))).astype(out.dtype, copy=False)
+        if not any(np.may_share_memory(result, x.data) for x in inputs):
+            self.fold_budget -= result.nbytes
         return self.constant(np.broadcast_to(result, out.shape))
 
 

@@ -1,0 +1,40 @@
+"""What convolutions and matrix products share: the choice of arithmetic, the bias, and the way to the output's type."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.ops import expressions as e
+from gpucache.compiler.ops.filters import Filter, Sums
+from gpucache.compiler.ops.fixed_point import narrow, rescale
+from gpucache.compiler.ops.op import Op, require
+
+
+class Layer:
+    """Computes in integers if the input, the weights and the output are quantized, and otherwise in float32."""
+
+    def __init__(self, op: Op, source: int, kernel: Filter, bias: int) -> None:
+        self.op, self.kernel, self.bias, self.source = op, kernel, bias, op.quant(source)
+        weights = kernel.quant
+        whole = self.source and weights and not weights.block and self.source.scales.size == 1
+        if whole and self.source and op.out_dtype.kind in "iu":
+            wide = op[source].dtype.itemsize > 1 and not (op.has(bias) and op[bias].dtype == np.int32)
+            self.x, self.sums = op[source], Sums(op.b, np.int64 if wide else np.int32, self.source.zero)
+        else:
+            self.x, self.sums = op.real(source), Sums(op.b)
+
+    def finish(self, sums: Value, activation: int) -> Value:
+        """`sums` has the filter's outputs on its last axis."""
+        op, b, out = self.op, self.op.b, self.op.out_quant
+        if op.has(self.bias) and op[self.bias].size:
+            bias = e.cast(b, op[self.bias], sums.dtype) if self.sums.exact else op.real(self.bias)
+            require(bias.size == sums.shape[-1], f"its bias has {bias.size} elements, not {sums.shape[-1]}")
+            sums = e.add(b, sums, b.reshape(bias, [bias.size]))
+        if not (self.sums.exact and out):
+            return e.activate(b, sums, activation)
+        assert self.source and self.kernel.quant
+        scales = self.kernel.quant.scales.astype(np.float64) * self.source.scale
+        if scales.size == 1 and (self.x.dtype == np.uint8 or "CONV" not in op.name):
+            scales = scales.astype(np.float32).astype(np.float64)  # LiteRT multiplies these two in float32.
+        return narrow(b, rescale(b, sums, scales / out.scale), out, op.out_dtype, activation)

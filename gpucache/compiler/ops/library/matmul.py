@@ -1,0 +1,57 @@
+"""Matrix products."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.ops import expressions as e
+from gpucache.compiler.ops.filters import Filter
+from gpucache.compiler.ops.layers import Layer
+from gpucache.compiler.ops.op import Op, require
+from gpucache.compiler.ops.registry import lowers
+
+
+@lowers("FULLY_CONNECTED", note="bit-exact when quantized")
+def fully_connected(op: Op) -> list[Value]:
+    b, kernel = op.b, Filter.of(op, 1)
+    require(kernel.values.rank == 2, "its weights must have two axes")
+    outputs, inputs = kernel.values.shape
+    if op.options.weightsFormat:  # Tiles of 4 by 16, with the sign bit flipped.
+        tiles = b.transpose(b.reshape(kernel.values, (outputs // 4, inputs // 16, 4, 16)), (0, 2, 1, 3))
+        values = e.apply(b, "x ^ 128", x=b.reshape(tiles, (outputs, inputs)), fold=lambda x: x ^ np.uint8(128))
+        kernel = replace(kernel, values=values)
+    layer = Layer(op, 0, kernel, 2)
+    x = layer.x if layer.x.shape[-1:] == (inputs,) else b.reshape(layer.x, (layer.x.size // inputs, inputs))
+    out = layer.finish(layer.sums.dense(x, kernel), op.options.fusedActivationFunction)
+    if not op.options.keepNumDims:
+        out = b.reshape(out, (math.prod(x.shape[:-1]), outputs))
+    return [out, op[0]][: len(op.outputs)]  # Shuffled weights come with a second output, for scratch.
+
+
+@lowers("BATCH_MATMUL", note="bit-exact when quantized")
+def batch_matmul(op: Op) -> Value:
+    b, rank = op.b, op[1].rank
+    require(min(op[0].rank, rank) >= 2, "its inputs need two axes or more")
+    columns, depth = (rank - 2, rank - 1) if op.options.adjY else (rank - 1, rank - 2)
+    constant = op.frame.walker.compact.get(op[1], [op[1]])[0].data is not None
+    if op[0].dtype.kind in "iu" and not op.quant(0):
+        left, right = op[0], b.transpose(op[1], (*range(rank - 2), depth, columns))
+        return b.matmul(_oriented(op, left), right, op.out_dtype)
+    kernel = Filter.of(op, 1, (columns, *range(rank - 2), depth))
+    layer = Layer(op, 0, kernel, 2)
+    x, shape = _oriented(op, layer.x), kernel.values.shape
+    if constant and math.prod(shape[1:-1]) == 1:
+        x = b.reshape(x, (1,) * (rank - x.rank) + x.shape)
+        sums = layer.sums.dense(x, replace(kernel, values=b.reshape(kernel.values, (shape[0], shape[-1]))))
+    else:
+        right = b.transpose(layer.sums.operand(kernel), (*range(1, rank), 0))
+        sums = b.matmul(x, right, layer.sums.dtype, layer.sums.zeros(kernel))
+    return layer.finish(sums, e.NONE)
+
+
+def _oriented(op: Op, x: Value) -> Value:
+    return op.b.transpose(x, (*range(x.rank - 2), x.rank - 1, x.rank - 2)) if op.options.adjX else x

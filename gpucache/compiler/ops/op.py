@@ -1,0 +1,153 @@
+"""What a rule sees: one op of the model, with its inputs as values of the graph."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from flatbuffers import flexbuffers
+from numpy.typing import NDArray
+
+from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.ops.expressions import cast
+from gpucache.compiler.ops.fixed_point import dequantize
+from gpucache.compiler.tflite import Operator, Quant, Tensor
+from gpucache.compiler.tflite.model import CONSTANT_DTYPES
+from gpucache.errors import ModelError, UnsupportedError
+
+if TYPE_CHECKING:
+    from gpucache.compiler.ops.walker import Frame
+
+COMPLEX = np.dtype(np.uint64)
+"""A complex64 travels as one element that holds both floats, so that ops which only move data need not know."""
+
+
+class DataDependent(UnsupportedError):
+    """The shape of an op's output cannot be known before it runs."""
+
+
+class Op:
+    def __init__(self, frame: Frame, operator: Operator) -> None:
+        self.frame = frame
+        self.b = frame.walker.builder
+        self.name = operator.name
+        self.operator = operator
+        self.options = operator.options
+        self.outputs = [frame.graph.tensors[index] for index in operator.outputs]
+        """As the file declares them. Their shapes may be stale."""
+
+    def has(self, n: int) -> bool:
+        return n < len(self.operator.inputs) and self.operator.inputs[n] >= 0
+
+    def index(self, n: int) -> int:
+        require(self.has(n), f"input {n} is missing")
+        return self.operator.inputs[n]
+
+    def __getitem__(self, n: int) -> Value:
+        """Input `n` as it is stored."""
+        return self.frame.read(self.index(n))
+
+    @property
+    def inputs(self) -> list[Value]:
+        return [self[n] for n in range(len(self.operator.inputs))]
+
+    def tensor(self, n: int) -> Tensor:
+        return self.frame.graph.tensors[self.index(n)]
+
+    def quant(self, n: int) -> Quant | None:
+        return quant_of(self.tensor(n))
+
+    @property
+    def out_dtype(self) -> np.dtype[Any]:
+        return dtype_of(self.outputs[0])
+
+    @property
+    def out_quant(self) -> Quant | None:
+        return quant_of(self.outputs[0])
+
+    def number(self, n: int) -> Value:
+        """Input `n` as the numbers that it stands for: quantized and half-precision ones as float32."""
+        if self.tensor(n).type == "COMPLEX64":
+            raise UnsupportedError("on complex numbers")
+        if quant := self.quant(n):
+            return dequantize(self.b, self[n], quant)
+        return cast(self.b, self[n], np.float32) if self[n].dtype == np.float16 else self[n]
+
+    def real(self, n: int) -> Value:
+        """The same, for ops that compute in float32 alone."""
+        x = self.number(n)
+        if x.dtype != np.float32:
+            raise UnsupportedError(f"on {x.dtype} without quantization")
+        return x
+
+    def indices(self, n: int) -> Value:
+        require(self[n].dtype.kind in "iu", f"input {n} must hold integers")
+        return self[n]
+
+    def array(self, n: int) -> NDArray[Any]:
+        """Input `n`, which decides the output's shape and so must be a constant by now."""
+        data = self[n].data
+        if data is None:
+            raise DataDependent(f"its output's shape depends on the data in input {n}")
+        return data
+
+    def ints(self, n: int) -> list[int]:
+        require(self.indices(n).size <= 1 << 16, f"input {n} has too many elements")
+        return self.array(n).reshape(-1).tolist()
+
+    def scalar(self, n: int) -> int:
+        require(self[n].size == 1, f"input {n} must have one element")
+        return self.ints(n)[0]
+
+    def custom_options(self) -> dict[str, Any]:
+        """A custom op's FlexBuffer map. Options in any other form are given as {"bytes": ...}."""
+        return read_options(self.operator.custom or b"")
+
+
+def read_options(data: bytes) -> dict[str, Any]:
+    budget = len(data)  # Parts can be shared, so without a count a few bytes could stand for any amount.
+
+    def convert(part: Any) -> Any:
+        nonlocal budget
+        budget -= 1
+        if budget < 0:
+            raise ValueError
+        if part.IsMap:
+            return {key.AsKey: convert(value) for key, value in zip(part.AsMap.Keys, part.AsMap.Values, strict=True)}
+        if part.IsVector:
+            return [convert(item) for item in part.AsVector]
+        value = part.Value
+        budget -= len(value) // 16 if isinstance(value, str | bytes | list) else 0
+        return value
+
+    try:
+        return dict(convert(flexbuffers.GetRoot(data))) if data else {}
+    except (ValueError, TypeError, KeyError, IndexError, OverflowError, RecursionError):
+        return {"bytes": data}
+
+
+def require(condition: object, problem: str) -> None:
+    if not condition:
+        raise ModelError(problem)
+
+
+def require_shape(x: Value, shape: Sequence[int], what: str) -> None:
+    require(x.shape == tuple(shape), f"its {what} has shape {list(x.shape)}, where {list(shape)} is needed")
+
+
+def axis_of(axis: int, rank: int) -> int:
+    require(-rank <= axis < rank, f"axis {axis} is outside a tensor of {rank} axes")
+    return axis % rank
+
+
+def dtype_of(tensor: Tensor) -> np.dtype[Any]:
+    if tensor.type not in CONSTANT_DTYPES:
+        raise UnsupportedError(f"on {tensor.type.lower()} tensors")
+    return COMPLEX if tensor.type == "COMPLEX64" else CONSTANT_DTYPES[tensor.type]
+
+
+def quant_of(tensor: Tensor) -> Quant | None:
+    """Old converters leave a scale of zero, or scales on float tensors. Those mean nothing."""
+    quant = tensor.quant
+    return quant if quant and "INT" in tensor.type and (quant.scales.size > 1 or quant.scale) else None

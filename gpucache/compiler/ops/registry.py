@@ -1,0 +1,37 @@
+"""The table of ops that can be lowered."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
+
+from gpucache.compiler.ir.graph import Value
+
+if TYPE_CHECKING:
+    from gpucache.compiler.ops.op import Op
+
+Rule: TypeAlias = Callable[["Op"], Value | Sequence[Value]]
+"""Returns the op's outputs. A float result is quantized or narrowed to the type that the file declares."""
+_Rule = TypeVar("_Rule", bound=Rule)
+
+
+@dataclass(frozen=True)
+class Entry:
+    rule: Rule
+    note: str
+    """For the manual's table of ops."""
+    custom: bool
+
+
+RULES: dict[str, Entry] = {}
+
+
+def lowers(*names: str, note: str = "", custom: bool = False) -> Callable[[_Rule], _Rule]:
+    """Register a function as the rule for the ops of these names."""
+
+    def register(rule: _Rule) -> _Rule:
+        RULES.update(dict.fromkeys(names, Entry(rule, note, custom)))
+        return rule
+
+    return register
