@@ -54,13 +54,19 @@ class Filter:
         """Input `n` with its axes in that order. A dequantized constant is taken as it was before."""
         values, tensor = op.frame.walker.compact.get(op[n], (op[n], op.tensor(n)))
         quant, order = quant_of(tensor), list(range(values.rank) if axes is None else axes)
+        filters, key = op.frame.walker.filters, (values, tensor, *order)
+        if key in filters:
+            return filters[key]
         scattered = quant and (
             order != sorted(order) if quant.block else quant.scales.size > 1 and quant.axis != order[0]
         )
         if scattered or (quant is None and values.dtype != np.float16):
             values, quant = op.real(n), None
         nibbles = bool(quant) and tensor.type in ("INT4", "INT2")
-        return cls(op.b.transpose(values, order), quant and replace(quant, axis=0), nibbles)
+        found = cls(op.b.transpose(values, order), quant and replace(quant, axis=0), nibbles)
+        if found.values.data is not None:
+            filters[key] = found
+        return found
 
     @classmethod
     def stack(cls, b: Builder, parts: Sequence[Filter]) -> Filter:
@@ -96,7 +102,7 @@ class Filter:
         data = self.values.data
         if data is None or (self.quant and data.itemsize > 1):
             return None
-        return data.reshape(self.outputs, *(1, 1, *data.shape[1:])[-3:])
+        return data if data.ndim == 4 else data.reshape(self.outputs, 1, 1, data.shape[-1])
 
     @cached_property
     def for_integers(self) -> Weights | None:
@@ -132,11 +138,13 @@ class Sums:
     def dense(self, x: Value, kernel: Filter) -> Value:
         """[..., inputs] to [..., outputs]."""
         b = self.b
-        require(kernel.values.shape[1:] == x.shape[-1:], f"weights of shape {list(kernel.values.shape)} do not fit")
+        shape = (kernel.outputs, x.shape[-1])
+        require(kernel.values.size == math.prod(shape), f"weights of shape {list(kernel.values.shape)} do not fit")
         if weights := kernel.for_integers if self.exact else kernel.for_floats:
             return b.dense(x, weights, self.dtype, self.zeros(kernel))
         rows = b.reshape(x, (math.prod(x.shape[:-1]), x.shape[-1]))
-        product = b.matmul(rows, b.transpose(self.operand(kernel), (1, 0)), self.dtype, self.zeros(kernel))
+        columns = b.transpose(b.reshape(self.operand(kernel), shape), (1, 0))
+        product = b.matmul(rows, columns, self.dtype, self.zeros(kernel))
         return b.reshape(product, (*x.shape[:-1], kernel.outputs))
 
     def convolve(self, x: Value, kernel: Filter, sweeps: Sequence[Sweep]) -> Value:

@@ -108,6 +108,6 @@ def narrow(b: Builder, x: Value, quant: Quant, dtype: np.dtype[Any], activation:
     return apply(b, "min(max(x + zero, low), high)", dtype, x=x, zero=quant.zero, low=low, high=high)
 
 
-def single_ratio(first: ArrayLike, second: ArrayLike, divisor: float) -> NDArray[Any]:
+def single_ratio(first: ArrayLike, second: ArrayLike, divisor: ArrayLike) -> NDArray[Any]:
     """first * second / divisor in float32, for the scales that LiteRT works out in that precision."""
-    return np.asarray(first, np.float32) * np.asarray(second, np.float32) / np.float32(divisor)
+    return np.asarray(first, np.float32) * np.asarray(second, np.float32) / np.asarray(divisor, np.float32)

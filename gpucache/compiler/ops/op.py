@@ -81,6 +81,17 @@ class Op:
             raise UnsupportedError(f"on {x.dtype} without quantization")
         return x
 
+    def state(self, n: int, shape: Sequence[int], *, real: bool = True) -> Value:
+        """What variable input `n` holds, by default as float32."""
+        value, quant = self.frame.variable(self.index(n), shape), self.quant(n)
+        if not real:
+            return value
+        return dequantize(self.b, value, quant) if quant else cast(self.b, value, np.float32)
+
+    def keep(self, n: int, value: Value) -> None:
+        """Give variable input `n` its next value."""
+        self.frame.assign(self.index(n), value)
+
     def indices(self, n: int) -> Value:
         require(self[n].dtype.kind in "iu", f"input {n} must hold integers")
         return self[n]

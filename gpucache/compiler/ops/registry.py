@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.ops.state import Resource
 
 if TYPE_CHECKING:
     from gpucache.compiler.ops.op import Op
 
-Rule: TypeAlias = Callable[["Op"], Value | Sequence[Value]]
+Rule: TypeAlias = Callable[["Op"], Value | Sequence[Value | Resource]]
 """Returns the op's outputs. A float result is quantized or narrowed to the type that the file declares."""
 _Rule = TypeVar("_Rule", bound=Rule)
 

@@ -40,6 +40,7 @@ def lower(model: Model, recipe: Recipe, custom_ops: Mapping[str, CustomOp]) -> G
                 raise
     if walker.refused:
         raise _refusal(walker)
+    walker.setup.moves = walker.state.moves(walker.state.initial)
     variables = list(walker.state.variables.values())
     return Graph(functions, variables, walker.setup, _catalog(walker), model.labels, architecture(model))
 
@@ -130,7 +131,8 @@ def _function(
             raise UnsupportedError("on resource tensors")
         outputs.append(terminal(name, index, result.shape))
         body.moves.append((outputs[-1].value, result))
-    body.moves += walker.state.commit()
+    body.moves += walker.state.moves(walker.state.written)
+    walker.state.written = {}
     return Function(signature.key, signature.subgraph, inputs, outputs, body)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -22,12 +22,18 @@ class Resource:
     name: bytes
 
 
+Held: TypeAlias = Value | Resource
+"""What a tensor holds."""
+
+
 class State:
     def __init__(self, builder: Builder) -> None:
         self.builder = builder
         self.variables: dict[Hashable, Variable] = {}
         self.written: dict[Hashable, Value] = {}
         """What the function has assigned so far."""
+        self.initial: dict[Hashable, Value] = {}
+        """What the model's set-up has assigned."""
 
     def declare(self, key: Hashable, dtype: np.dtype[Any], shape: Sequence[int], name: str, fill: int = 0) -> None:
         """The first use of a variable settles its type and shape."""
@@ -58,8 +64,16 @@ class State:
         finally:
             self.written = before
 
-    def commit(self) -> list[tuple[Value, Value]]:
-        """The moves that end a function."""
-        written, self.written = self.written, {}
+    @contextmanager
+    def setting_up(self) -> Iterator[None]:
+        """Assignments inside belong to the set-up, not to the function."""
+        function, self.written = self.written, self.initial
+        try:
+            yield
+        finally:
+            self.initial, self.written = self.written, function
+
+    def moves(self, written: dict[Hashable, Value]) -> list[tuple[Value, Value]]:
+        """The moves that end a function or the set-up."""
         moves = [(self.variables[key].value, value) for key, value in written.items()]
         return [(variable, value) for variable, value in moves if variable is not value]

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,10 +14,11 @@ from gpucache.compiler.ir.builder import Builder
 from gpucache.compiler.ir.graph import Block, Value
 from gpucache.compiler.ops.expressions import cast
 from gpucache.compiler.ops.fallback import Fallback
+from gpucache.compiler.ops.filters import Filter
 from gpucache.compiler.ops.fixed_point import quantize
 from gpucache.compiler.ops.op import Op, dtype_of, quant_of, require
 from gpucache.compiler.ops.registry import RULES
-from gpucache.compiler.ops.state import Resource, State
+from gpucache.compiler.ops.state import Held, Resource, State
 from gpucache.compiler.tflite import Model, Operator, Tensor
 from gpucache.compiler.tflite.checks import MAX_OPS, MAX_RANK
 from gpucache.compiler.tflite.constants import array_of
@@ -25,8 +28,16 @@ from gpucache.errors import ModelError, UnsupportedError
 if TYPE_CHECKING:
     from gpucache.custom import CustomOp
 
-Held: TypeAlias = Value | Resource
-"""What a tensor holds."""
+
+@dataclass
+class Attempt:
+    start: int
+    """The walker's count of steps when it began."""
+    accepted: bool = False
+
+    def accept(self, results: list[Held]) -> list[Held]:
+        self.accepted = True
+        return results
 
 
 class Walker:
@@ -42,13 +53,17 @@ class Walker:
         self.constants: dict[Tensor, Value] = {}
         self.compact: dict[Value, tuple[Value, Tensor]] = {}
         """For each dequantized constant, the smaller one that it came from."""
+        self.filters: dict[Hashable, Filter] = {}
+        """Constant weights, so that the ops which share them share one packed copy."""
         self.shapes: dict[Tensor, tuple[int, ...]] = {}
         self.refused: dict[str, dict[str, None]] = {}
         """The positions of the ops that cannot run, by the op and the reason."""
         self.steps = 0
+        self.strict = False
 
     def call(self, index: int, inputs: Sequence[Held | None], kept: Sequence[int] = ()) -> list[Held]:
         """Lower a subgraph in place. Returns its outputs, then the tensors `kept`."""
+        self.count_step()
         origin, frame = self.builder.origin, Frame(self, index, inputs)
         try:
             for position, operator in enumerate(frame.graph.operators):
@@ -56,6 +71,24 @@ class Walker:
             return [frame.held(tensor) for tensor in (*frame.graph.outputs, *kept)]
         finally:
             self.builder.origin = origin
+
+    def count_step(self) -> None:
+        self.steps += 1
+        require(self.steps <= MAX_OPS, f"the model unrolls to more than {MAX_OPS} ops")
+
+    @contextmanager
+    def attempt(self, *, strict: bool = False) -> Iterator[Attempt]:
+        """Undo what is lowered inside unless it is accepted. A strict attempt ends at an op that cannot run."""
+        nodes, written, was_strict = self.builder.block.nodes, dict(self.state.written), self.strict
+        attempt, count, self.strict = Attempt(self.steps), len(nodes), strict or was_strict
+        try:
+            with suppress(*[UnsupportedError] * strict):
+                yield attempt
+        finally:
+            self.strict = was_strict
+            if not attempt.accepted:
+                del nodes[count:]
+                self.state.written = written
 
     def refuse(self, what: str, position: str) -> None:
         self.refused.setdefault(what, {})[position] = None
@@ -133,8 +166,7 @@ class Frame:
 
     def lower(self, operator: Operator, position: str) -> None:
         walker = self.walker
-        walker.steps += 1
-        require(walker.steps <= 2 * MAX_OPS, f"the model unrolls to more than {2 * MAX_OPS} ops")
+        walker.count_step()
         walker.builder.origin = origin = f"{operator.name} {position}"
         try:
             self.host.check_inputs(operator)
@@ -143,6 +175,8 @@ class Frame:
             for index, result in zip(operator.outputs, results, strict=True):
                 self.bind(index, result)
         except UnsupportedError as error:
+            if walker.strict:
+                raise
             if not (walker.fallback and self.host.defer(operator, origin, error)):
                 walker.refuse(f"{printable(operator.name)} ({error})", position)
                 self.assume_outputs(operator)
@@ -160,7 +194,8 @@ class Frame:
         is_custom, entry = op.operator.custom is not None, RULES.get(op.name)
         if is_custom and (custom := self.walker.custom_ops.get(op.name)):
             declared = [(dtype_of(tensor), tensor.shape) for tensor in op.outputs]
-            return custom.build(op.b, op.inputs, declared, op.custom_options())
+            shapes = [op.tensor(n).shape for n in range(len(op.operator.inputs))]
+            return custom.build(op.b, op.inputs, declared, op.custom_options(), shapes)
         if entry is None or entry.custom != is_custom:
             raise UnsupportedError("an unknown custom op" if is_custom else "not supported")
         results: Any = entry.rule(op)

@@ -46,7 +46,7 @@ def batch_matmul(op: Op) -> Value:
     x, shape = _oriented(op, layer.x), kernel.values.shape
     if constant and math.prod(shape[1:-1]) == 1:
         x = b.reshape(x, (1,) * (rank - x.rank) + x.shape)
-        sums = layer.sums.dense(x, replace(kernel, values=b.reshape(kernel.values, (shape[0], shape[-1]))))
+        sums = layer.sums.dense(x, kernel)
     else:
         right = b.transpose(layer.sums.operand(kernel), (*range(1, rank), 0))
         sums = b.matmul(x, right, layer.sums.dtype, layer.sums.zeros(kernel))

@@ -1,0 +1,124 @@
+"""The LSTM with int8 inputs, weights and outputs, and 16-bit gates and cell."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from gpucache.compiler.ir.builder import Builder
+from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.ops import expressions as e
+from gpucache.compiler.ops.filters import Filter, Sums
+from gpucache.compiler.ops.fixed_point import narrow, rescale, rescale_by, single_ratio, split_multiplier
+from gpucache.compiler.ops.logistic_tables import logistic_table, tanh_table
+from gpucache.compiler.ops.op import Op, require
+from gpucache.compiler.ops.sequences import as_sequence, batch_of, stacked, unroll
+from gpucache.compiler.tflite import Quant
+from gpucache.errors import ModelError
+
+GATE_SCALE = 2.0**-12
+
+
+def integer_lstm(op: Op) -> Value:
+    """The inputs are those of the float LSTM. Five intermediate tensors give the gates' and the hidden state's scales."""
+    b, options, normalised = op.b, op.options, op.has(21)
+    inner = [op.frame.graph.tensors[index].quant for index in op.operator.intermediates]
+    source, output, cell_quant, unprojected = map(_needed, (op.quant(0), op.quant(18), op.quant(19), inner[4]))
+    gates = [gate for gate in range(4) if gate or op.has(1)]
+    scales = {gate: _needed(inner[gate]).scale if normalised else GATE_SCALE for gate in gates}
+    cell_power = round(math.log2(cell_quant.scale))
+    require(-15 <= cell_power <= -9, "its cell's scale must be between 2 ** -15 and 2 ** -9")
+
+    weights, recurrent = stacked(op, range(1, 5)), stacked(op, range(5, 9))
+    units = weights.outputs // len(gates)
+    targets = np.repeat(np.float32(list(scales.values())), units)
+    sums = Sums(b, np.int32, source.zero).dense(as_sequence(op, op[0]), weights)
+    if not normalised:
+        sums = e.add(b, sums, b.concat([op.indices(12 + gate) for gate in gates], 0))
+    sequence = _saturated(b, rescale(b, sums, single_ratio(weights.per_output.scales, source.scale, targets)))
+    projection = Filter.of(op, 16) if op.has(16) else None
+    hidden = op.state(18, (batch_of(op, sequence), projection.outputs if projection else units), real=False)
+    cell = op.state(19, (batch_of(op, sequence), units), real=False)
+    logistic, tanh, cell_tanh = (b.constant(t) for t in (logistic_table(), tanh_table(3), tanh_table(15 + cell_power)))
+
+    def gate(sums: Value, which: int) -> Value:
+        start, peephole = gates.index(which) * units, 9 + min(which, 2)
+        x = e.cut(b, sums, 1, start, start + units)
+        if which != 2 and op.has(peephole):
+            ratio = single_ratio(2.0**cell_power, _needed(op.quant(peephole)).scale, scales[which])
+            x = _saturated(b, e.add(b, rescale(b, _product(b, cell, op.indices(peephole)), ratio), x))
+        if normalised:
+            x = _normalised(b, x, op.indices(20 + which), op.indices(12 + which), _needed(op.quant(20 + which)).scale)
+        return _look_up(b, tanh if which == 2 else logistic, x)
+
+    def step(x: Value) -> Value:
+        nonlocal hidden, cell
+        sums = Sums(b, np.int32, output.zero).dense(hidden, recurrent)
+        sums = rescale(b, sums, single_ratio(recurrent.per_output.scales, output.scale, targets))
+        sums = _saturated(b, e.add(b, sums, x))
+        forget = gate(sums, 1)
+        admit = gate(sums, 0) if 0 in gates else e.apply(b, "32767 - x", x=forget)
+        kept, news = _product(b, forget, cell), _product(b, admit, gate(sums, 2))
+        cell = _saturated(b, e.add(b, _shifted(b, kept, 15), _shifted(b, news, 30 + cell_power)))
+        cell = _clipped(b, cell, options.cellClip, cell_quant)
+        emitted = _product(b, gate(sums, 3), _look_up(b, cell_tanh, cell))
+        hidden = narrow(b, rescale(b, emitted, np.float32(2.0**-30 / unprojected.scale)), unprojected, hidden.dtype)
+        if projection:
+            sums = Sums(b, np.int32, unprojected.zero).dense(hidden, projection)
+            sums = e.add(b, sums, op.indices(17)) if op.has(17) else sums
+            steps = rescale(b, sums, single_ratio(_needed(projection.quant).scales, unprojected.scale, output.scale))
+            hidden = _clipped(b, narrow(b, steps, output, hidden.dtype), options.projClip, output)
+        return hidden
+
+    out = unroll(op, sequence, step, backward=False)
+    op.keep(18, hidden)
+    op.keep(19, cell)
+    return out
+
+
+def _needed(quant: Quant | None) -> Quant:
+    if quant is None:
+        raise ModelError("one of its tensors lacks quantization")
+    return quant
+
+
+def _saturated(b: Builder, x: Value) -> Value:
+    return e.apply(b, "clamp(x, -32768, 32767)", np.int16, x=x)
+
+
+def _product(b: Builder, x: Value, y: Value) -> Value:
+    return e.apply(b, "x * y", np.int32, x=x, y=y)
+
+
+def _shifted(b: Builder, x: Value, bits: int) -> Value:
+    """Rounds halves away from zero."""
+    return e.apply(b, "(x + (($T)(1) << (bits - 1)) + (x >> 31)) >> bits", x=x, bits=bits)
+
+
+def _clipped(b: Builder, x: Value, clip: float, quant: Quant) -> Value:
+    limit = int(min(np.float32(clip) / np.float32(quant.scale), np.iinfo(x.dtype).max))
+    return e.apply(b, "clamp(x, -limit, limit)", x=x, limit=limit) if clip > 0 and limit else x
+
+
+def _look_up(b: Builder, table: Value, x: Value) -> Value:
+    return b.point(
+        "args.dst.Write(args.table.At(args.x.At(at) + 32768));", np.int16, x.shape, {"x": x, "table": table}, reads=2
+    )
+
+
+def _normalised(b: Builder, x: Value, gain: Value, bias: Value, gain_scale: float) -> Value:
+    """Layer normalisation, with ten more bits for the mean and the normalised values."""
+    units = x.shape[1]
+    mean = e.apply(b, f"x * 1024 / {units}", x=b.reduce("sum", x, [1], np.int64))
+    squares = b.reduce("sum", _product(b, x, x), [1], np.int64)
+    code = f"1.0f / sqrt(convert_float$N(max((x * {2**20 // units} - mean * mean) / {2**20}, 1L)))"
+    inverse = e.apply(b, code, np.float32, x=squares, mean=mean)
+    code = (
+        "float$N deviation = convert_float$N(convert_long$N(x) * 1024 - mean) * inverse;\n"
+        "long$N total = convert_long$N(round(deviation)) * convert_long$N(gain) + convert_long$N(bias);\n"
+        "out = convert_int$N((total + (total > 0 ? (long$N)(512) : (long$N)(-512))) / 1024);"
+    )
+    factor, shift = split_multiplier(gain_scale)
+    scaled = e.apply(b, code, np.int32, x=x, mean=mean, inverse=inverse, gain=gain, bias=bias)
+    return _saturated(b, rescale_by(b, scaled, factor, shift + 12))

@@ -1,0 +1,151 @@
+"""Ops that read at run-time indices. An index outside its axis is clamped to it, where LiteRT would fail."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from gpucache.compiler.ir.builder import Builder
+from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.ops import expressions as e
+from gpucache.compiler.ops.filters import Filter
+from gpucache.compiler.ops.op import Op, axis_of, require
+from gpucache.compiler.ops.registry import lowers
+from gpucache.compiler.tflite.model import PACKED_BITS
+
+CLAMPED = "indices are clamped"
+
+
+def take(b: Builder, x: Value, indices: Value, axis: int = 0, batch_axes: int = 0) -> Value:
+    """NumPy's take. The first `batch_axes` of x and of the indices run together."""
+    require(batch_axes <= axis and x.shape[:batch_axes] == indices.shape[:batch_axes], "its batch axes do not fit")
+    batch, length, count = math.prod(x.shape[:batch_axes]), x.shape[axis], math.prod(indices.shape[batch_axes:])
+    outer, inner = math.prod(x.shape[batch_axes:axis]), math.prod(x.shape[axis + 1 :])
+    shape = (*x.shape[:axis], *indices.shape[batch_axes:], *x.shape[axis + 1 :])
+    require(length or not math.prod(shape), "it gathers from an empty axis")
+    if indices.data is not None and indices.size == 1:
+        start = min(max(indices.data.item(), 0), length - 1)
+        return b.reshape(e.cut(b, x, axis, start, start + 1), shape)
+
+    def fold(data: Any, places: Any) -> Any:
+        return np.take_along_axis(data, places.astype(np.int64).clip(0, length - 1)[:, None, :, None], 2)
+
+    code = f"args.dst.Write(args.x.Read(i0, i1, {e.clamped('args.indices.Read(i0, i2)', indices.dtype, length)}, i3));"
+    operands = {"x": b.reshape(x, (batch, outer, length, inner)), "indices": b.reshape(indices, (batch, count))}
+    out = b.point(
+        code,
+        x.dtype,
+        (batch, outer, count, inner),
+        operands,
+        fold=fold,
+        vector=inner,
+        scalar_operands=["indices"],
+        reads=2,
+    )
+    return b.reshape(out, shape)
+
+
+def flat_indices(b: Builder, indices: Value, sizes: tuple[int, ...], *, clamp: bool) -> Value:
+    """Coordinates on the last axis, as flat indices into `sizes`. Outside them they are clamped, or else give -1."""
+    code = "int flat = 0, inside = 1, place;\n"
+    for axis, size in enumerate(sizes):
+        index = f"args.indices.At(at * {len(sizes)} + {axis})"
+        code += f"place = {e.clamped(index, indices.dtype, max(size, 1))}; flat = flat * {size} + place;\n"
+        code += "" if clamp else f"inside &= place == {index};\n"
+
+    def fold(data: Any) -> Any:
+        places = np.moveaxis(data.astype(np.int64), -1, 0)
+        flat = np.ravel_multi_index(tuple(places), sizes, "clip")
+        return np.where(clamp | ((data >= 0) & (data < sizes)).all(-1), flat, -1)
+
+    if not sizes:
+        return e.zeros(b, indices.shape[:-1], np.int32)
+    code += "args.dst.Write(inside ? flat : -1);"
+    return b.point(code, np.int32, indices.shape[:-1], {"indices": indices}, fold=fold, reads=len(sizes))
+
+
+@lowers("GATHER", note=CLAMPED)
+def gather(op: Op) -> Value:
+    x, indices, batch_axes = op[0], op.indices(1), op.options.batchDims
+    axis = axis_of(op.options.axis, x.rank)
+    if axis == batch_axes == 0 and (x in op.frame.walker.compact or op.tensor(0).type in PACKED_BITS):
+        return _rows(op, 0, indices)
+    return take(op.b, x, indices, axis, batch_axes + indices.rank if batch_axes < 0 else batch_axes)
+
+
+@lowers("GATHER_ND", note=CLAMPED)
+def gather_nd(op: Op) -> Value:
+    b, x, indices = op.b, op[0], op.indices(1)
+    depth = indices.shape[-1]
+    require(depth <= x.rank, "its indices have more coordinates than its input has axes")
+    rows = b.reshape(x, (math.prod(x.shape[:depth]), *x.shape[depth:]))
+    return take(b, rows, flat_indices(b, indices, x.shape[:depth], clamp=True))
+
+
+@lowers("EMBEDDING_LOOKUP", note=CLAMPED)
+def embedding_lookup(op: Op) -> Value:
+    return _rows(op, 1, op.indices(0))
+
+
+def _rows(op: Op, n: int, indices: Value) -> Value:
+    """Rows of a table that may be quantized. It stays as it is stored, and only those rows are unpacked."""
+    b, floats = op.b, op.out_dtype.kind == "f"
+    table = Filter.of(op, n) if floats else Filter(op[n], nibbles=op.tensor(n).type in ("INT4", "INT2"))
+    data, shape = table.values.data, (*indices.shape, *table.values.shape[1:])
+    if table.nibbles and data is not None and data.shape[-1] % 2 == 0 and data.ndim > 1:
+        pairs = take(b, b.constant(data[..., ::2] & 15 | data[..., 1::2] << 4), indices)
+        rows = e.apply(b, "(x << shift) >> 28", x=b.reshape(pairs, (*pairs.shape, 1)), shift=np.int32([28, 24]))
+    else:
+        rows = take(b, table.values, indices)
+    if not table.quant:
+        return b.reshape(e.cast(b, rows, op.out_dtype), shape)
+    quant = table.quant if table.quant.block or table.quant.scales.size == 1 else table.per_output
+    scale, zero = (
+        b.constant(part[0], np.float32)
+        if part.size == 1 or not part.any()
+        else e.cast(
+            b, take(b, b.constant(part.reshape(table.outputs, -1, 1)), b.reshape(indices, [indices.size])), np.float32
+        )
+        for part in (quant.scales, quant.zeros)
+    )
+    blocks = max(quant.scales.size // table.outputs, 1)
+    rows = b.reshape(rows, (indices.size, blocks, table.values.size // table.outputs // blocks))
+    return b.reshape(
+        e.apply(b, "(convert_float$N(x) - zero) * scale", np.float32, x=rows, zero=zero, scale=scale), shape
+    )
+
+
+@lowers("ONE_HOT")
+def one_hot(op: Op) -> Value:
+    b, indices, depth = op.b, op.indices(0), op.scalar(1)
+    axis = axis_of(op.options.axis, indices.rank + 1)
+    require(op[2].dtype == op[3].dtype, "its two values differ in type")
+    places = b.reshape(e.cast(b, e.iota(b, depth), indices.dtype), (depth, *[1] * (indices.rank - axis)))
+    spread = b.reshape(indices, (*indices.shape[:axis], 1, *indices.shape[axis:]))
+    operands: dict[str, Any] = {"on": b.reshape(op[2], ()), "off": b.reshape(op[3], ()), "x": spread, "place": places}
+    vector = max(indices.dtype.itemsize, op[2].dtype.itemsize) < 8
+    return e.apply(
+        b,
+        "x == place ? on : off",
+        vector=vector,
+        fold=lambda on, off, x, place: np.where(x == place, on, off),
+        **operands,
+    )
+
+
+@lowers("REVERSE_SEQUENCE", note="lengths are clamped")
+def reverse_sequence(op: Op) -> Value:
+    x, lengths = op[0], op.indices(1)
+    time, batch = axis_of(op.options.seqDim, x.rank), axis_of(op.options.batchDim, x.rank)
+    require(time != batch and lengths.size == x.shape[batch], "it needs a length for each sequence")
+    places = [
+        f"i{axis} < length ? length - 1 - i{axis} : i{axis}" if axis == time else f"i{axis}" for axis in range(x.rank)
+    ]
+    code = f"int length = {e.clamped(f'args.lengths.At(i{batch})', lengths.dtype, x.shape[time] + 1)};\n"
+    code += f"args.dst.Write(args.x.Read({', '.join(places)}));"
+    vector = 1 if x.rank - 1 in (time, batch) else x.shape[-1]
+    return op.b.point(
+        code, x.dtype, x.shape, {"x": x, "lengths": lengths}, vector=vector, scalar_operands=["lengths"], reads=2
+    )
