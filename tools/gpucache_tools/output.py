@@ -65,6 +65,10 @@ def _json_value(value: Any) -> object:
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
+def few(names: Sequence[str], most: int = 4) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
 def size(count: float) -> str:
     for unit, factor in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
         if count >= factor:

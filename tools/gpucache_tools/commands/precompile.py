@@ -1,0 +1,71 @@
+from itertools import product
+from typing import Any
+
+import click
+
+import gpucache
+from gpucache_runtime import find_device
+from gpucache_tools import options, output
+from gpucache_tools.models import title
+
+
+@click.command()
+@click.argument("sources", metavar="MODEL...", nargs=-1, required=True)
+@options.cache
+@click.option(
+    "--device",
+    "devices",
+    metavar="DEVICE",
+    multiple=True,
+    help="Repeat it for several, or say `all`. Default: $GPUCACHE_DEVICE, else the best GPU.",
+)
+@click.option(
+    "--shape",
+    "shapes",
+    metavar="[NAME=]SIZES",
+    multiple=True,
+    help="An input's shape, such as image=8,224,224,3. Naming an input again starts another set of shapes.",
+)
+@options.recipe
+@options.tune("quick")
+@click.option("--name", help="Let applications load the model by this name, with no model file.")
+@click.option("--output", "-o", "destination", type=click.Path(dir_okay=False), help="Also write a .gpum file.")
+@options.json
+def command(
+    sources: tuple[str, ...],
+    devices: tuple[str, ...],
+    shapes: tuple[str, ...],
+    destination: str | None,
+    as_json: bool,
+    **load: Any,
+) -> None:
+    """Compile and tune models, and store them in the cache.
+
+    Each model gets an entry for each device and each set of shapes. If one fails, the others are still done.
+    """
+    chosen = gpucache.devices() if "all" in devices else [find_device(spec) for spec in devices]
+    jobs = list(product(sources, dict.fromkeys(chosen) or [find_device()], options.shape_sets(shapes) or [{}]))
+    if destination and len(jobs) > 1:
+        raise click.UsageError("A .gpum file holds one model, for one device and one set of shapes.")
+    if load["name"] and len(sources) > 1:
+        raise click.UsageError("--name names one model.")
+    results: list[dict[str, Any]] = []
+    for source, device, shape_set in jobs:
+        label = " ".join([title(source, None), *(f"{name}={list(s)}".lstrip("=") for name, s in shape_set.items())])
+        results.append({"model": source, "shapes": shape_set})
+        try:
+            with output.progress(label) as progress:
+                report = gpucache.precompile(
+                    source, device=device, shapes=shape_set, output=destination, progress=progress, **load
+                )
+        except gpucache.Error as error:
+            output.note(f"Error: {label}: {error}")
+            results[-1]["error"] = str(error)
+        else:
+            results[-1]["report"] = report
+            if not as_json:
+                output.line(f"{label}: {report}")
+    if as_json:
+        output.print_json(results)
+    if any("error" in result for result in results):
+        raise click.exceptions.Exit(1)

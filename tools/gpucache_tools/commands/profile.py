@@ -1,0 +1,87 @@
+import json
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gpucache_schema import Operation
+from gpucache_tools import options, output
+from gpucache_tools.arrays import read_inputs, sample_inputs
+from gpucache_tools.images import Scaling
+from gpucache_tools.models import load_model
+
+BAR_WIDTH = 16
+
+
+@click.command()
+@options.inputs
+@click.option("--repeats", type=click.IntRange(1, 10_000), default=20, show_default=True, help="Runs to time.")
+@click.option("--top", type=click.IntRange(1), metavar="N", help="Show only the N slowest kernels, slowest first.")
+@click.option("--trace", type=click.Path(dir_okay=False, path_type=Path), help="Write a Chrome trace, for Perfetto.")
+@options.model
+@options.json
+def command(
+    files: tuple[str, ...],
+    mean: tuple[float, ...],
+    std: tuple[float, ...],
+    repeats: int,
+    top: int | None,
+    trace: Path | None,
+    as_json: bool,
+    **load: Any,
+) -> None:
+    """Time each kernel on the device.
+
+    Times are medians from the device's own events, so they leave out copies, host steps and the gaps between launches.
+    Without --input, the inputs are seeded random values.
+    """
+    with load_model(**load) as model:
+        inputs = read_inputs(model.inputs, files, Scaling(mean, std)) if files else sample_inputs(model.inputs)
+        kernels = [_kernel(*timed) for timed in model.session.profile(model.signature, [*inputs.values()], repeats)]
+    if trace:
+        trace.write_text(json.dumps(_trace(kernels, model.report.device)))
+    total = sum(kernel["seconds"] for kernel in kernels)
+    shown = sorted(kernels, key=lambda kernel: -kernel["seconds"])[:top] if top else kernels
+    if as_json:
+        output.print_json({"report": model.report, "seconds": total, "kernels": shown})
+        return
+    longest = max((kernel["seconds"] for kernel in kernels), default=0)
+    rows = [
+        [
+            output.duration(kernel["seconds"]),
+            f"{kernel['seconds'] / (total or 1):.1%}",
+            "#" * round(BAR_WIDTH * kernel["seconds"] / (longest or 1)),
+            f"{kernel['gflop_per_s']:.1f}",
+            f"{kernel['gb_per_s']:.1f}",
+            kernel["variant"],
+            output.few(kernel["ops"]),
+        ]
+        for kernel in shown
+    ]
+    output.table([">Time", ">Share", "", ">GFLOP/s", ">GB/s", "Variant", "Ops"], rows)
+    output.line(f"{len(kernels)} launches take {output.duration(total)} on {model.report.device}")
+    if model.report.host_ops:
+        output.line(f"Not timed, as they run on the host: {output.few(model.report.host_ops)}")
+
+
+def _kernel(operation: Operation, seconds: float) -> dict[str, Any]:
+    giga = 1e-9 / seconds if seconds else 0
+    return {
+        "kernel": operation.kernel,
+        "variant": operation.variant,
+        "ops": operation.origins,
+        "seconds": seconds,
+        "gflop_per_s": operation.flops * giga,
+        "gb_per_s": operation.traffic * giga,
+    }
+
+
+def _trace(kernels: list[dict[str, Any]], device: str) -> dict[str, Any]:
+    """The launches end to end, in microseconds."""
+    lengths = [kernel["seconds"] * 1e6 for kernel in kernels]
+    events = [
+        {"name": output.few(k["ops"]) or k["kernel"], "ph": "X", "pid": 1, "tid": 1, "ts": ts, "dur": dur, "args": k}
+        for k, ts, dur in zip(kernels, accumulate(lengths, initial=0), lengths, strict=False)
+    ]
+    return {"traceEvents": [*events, {"name": "process_name", "ph": "M", "pid": 1, "args": {"name": device}}]}

@@ -1,0 +1,94 @@
+from collections.abc import Mapping
+from typing import Any
+
+import click
+
+import gpucache
+from gpucache.compiler import tflite
+from gpucache.compiler.ops.outline import inner_tensors
+from gpucache.files import open_model
+from gpucache_runtime.inputs import checked_array
+from gpucache_tools import options, output
+from gpucache_tools.arrays import Arrays, read_inputs, real_values, sample_inputs
+from gpucache_tools.images import Scaling
+from gpucache_tools.models import load_model
+from gpucache_tools.reference import litert_tensors, relative_error
+
+
+@click.command()
+@click.argument("source", metavar="MODEL")
+@options.inputs
+@click.option(
+    "--tolerance",
+    type=click.FloatRange(0),
+    help="The largest relative error. Default: 1e-4, 2e-2 in half precision, 5e-2 for a quantized model.",
+)
+@click.option("--all", "every_op", is_flag=True, help="List every op's error, even if the outputs agree.")
+@options.cache
+@options.device
+@options.shapes
+@options.recipe
+@options.json
+def command(
+    source: str,
+    files: tuple[str, ...],
+    mean: tuple[float, ...],
+    std: tuple[float, ...],
+    tolerance: float | None,
+    every_op: bool,
+    as_json: bool,
+    **load: Any,
+) -> None:
+    """Compare a model on this device with LiteRT on the CPU, and name the first op that departs.
+
+    The error is the L2 norm of the difference over that of LiteRT's result. If an output's is over the tolerance, the
+    model is compiled again with every op's result kept, and the exit status is 1. Give real inputs to judge half
+    precision; without --input they are seeded random values.
+    """
+    data = bytes(open_model(source))
+    file = tflite.read(data)
+    quantized = any(tensor.quant for graph in file.subgraphs for tensor in graph.tensors)
+    if tolerance is None:
+        tolerance = 5e-2 if quantized else 1e-4 if load["precision"] == "fp32" else 2e-2
+    with load_model(source, **load) as model:
+        given = read_inputs(model.inputs, files, Scaling(mean, std)) if files else sample_inputs(model.inputs)
+        inputs = {n: checked_array(given[n], port.descriptor, f"the input {n!r}") for n, port in model.inputs.items()}
+        by_index = _errors(model, data, inputs, quantized)
+    outputs = {name: by_index[port.index] for name, port in model.outputs.items()}
+    agrees, ops = all(error <= tolerance for error in outputs.values()), []
+    if every_op or not agrees:
+        origins = inner_tensors(file, model.signature)
+        with load_model(source, keep=list(origins), **load | {"cache": False}) as opened:
+            by_index = _errors(opened, data, inputs, quantized)
+        ops = [{"op": origin, "tensor": index, "error": by_index[index]} for index, origin in origins.items()]
+    first = next((op for op in ops if op["error"] > tolerance), None)
+    if as_json:
+        output.print_json({"agrees": agrees, "tolerance": tolerance, "outputs": outputs, "first": first, "ops": ops})
+    else:
+        _show(outputs, ops if every_op else [])
+        verdict = "agrees with" if agrees else "departs from"
+        output.line(f"{load['precision']} on {model.device} {verdict} LiteRT, at a tolerance of {tolerance:g}.")
+        if first:
+            output.line(f"The first op to depart is {first['op']}, with an error of {first['error']:.2e}.")
+        elif not agrees:
+            output.line("No op departs when each result is kept, so the cause lies in fused or tuned kernels.")
+    if not agrees:
+        raise click.exceptions.Exit(1)
+
+
+def _errors(model: gpucache.Model, data: bytes, inputs: Arrays, quantized: bool) -> dict[int, float]:
+    """By tensor index. LiteRT's kernel sets round integers differently, and ours follow its reference kernels."""
+    signature = next(found for found in model.compiled.signatures if found.key == model.signature)
+    kernels = "BUILTIN_REF" if quantized else "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
+    expected = litert_tensors(data, signature, inputs, [port.index for port in signature.outputs], kernels)
+    return {
+        port.index: relative_error(*(real_values(array, port.descriptor) for array in (got, expected[port.index])))
+        for port, got in zip(signature.outputs, model.run(inputs).values(), strict=True)
+    }
+
+
+def _show(outputs: Mapping[str, float], ops: list[dict[str, Any]]) -> None:
+    if ops:
+        output.table(["Op", ">Tensor", ">Error"], [[op["op"], op["tensor"], f"{op['error']:.2e}"] for op in ops])
+        output.line()
+    output.table(["Output", ">Error"], [[name, f"{error:.2e}"] for name, error in outputs.items()])
