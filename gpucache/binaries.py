@@ -6,24 +6,32 @@ from gpucache.memo import Memo
 from gpucache_runtime.native import build_binary
 from gpucache_runtime.trials import trials
 from gpucache_runtime.worker import Worker
+from gpucache_runtime.workers import Workers
 from gpucache_schema import CompiledModel, Payload, Program
 from gpucache_schema.payload import digest
 
 
-def with_binaries(model: CompiledModel, worker: Worker, memo: Memo) -> tuple[CompiledModel, int]:
-    """The model for the worker's device, and the number of kernels that had to be compiled.
+def with_binaries(model: CompiledModel, workers: Workers, memo: Memo) -> tuple[CompiledModel, int]:
+    """The model for the workers' device, and the number of kernels that had to be compiled.
 
     Raises LaunchLimitError if a built kernel cannot have its work group or its local memory.
     """
-    info, programs, compiled = worker.device.info, [], 0
-    for index, old in enumerate(model.programs):
-        source, launches = Program(old.source, old.options), trials(model, index)
-        key = digest(repr((info.identity, old.source, old.options, sorted(launches))).encode()).hex()
-        program = memo.program(key)
-        if program is None:
-            binary_format, binary = worker.call(build_binary, source, list(launches.values()))
-            program = replace(source, format=binary_format, binary=Payload.of(binary))
-            memo.keep_program(key, program)
-            compiled += len({trial.operation.kernel for trial in launches.values()})
-        programs.append(program)
-    return replace(model, device=info, programs=tuple(programs)), compiled
+    info = workers.device.info
+    sources = [Program(old.source, old.options) for old in model.programs]
+    launches = [trials(model, index) for index in range(len(sources))]
+    keys = [
+        digest(repr((info.identity, source.source, source.options, sorted(ways))).encode()).hex()
+        for source, ways in zip(sources, launches, strict=True)
+    ]
+    programs = {index: known for index, key in enumerate(keys) if (known := memo.program(key))}
+    missing = [index for index in range(len(sources)) if index not in programs]
+
+    def build(worker: Worker, index: int) -> Program:
+        binary_format, binary = worker.call(build_binary, sources[index], list(launches[index].values()))
+        return replace(sources[index], format=binary_format, binary=Payload.of(binary))
+
+    for index, program in zip(missing, workers.map(build, missing), strict=True):
+        memo.keep_program(keys[index], program)
+        programs[index] = program
+    compiled = len({trial.operation.kernel for index in missing for trial in launches[index].values()})
+    return replace(model, device=info, programs=tuple(programs[index] for index in range(len(sources)))), compiled

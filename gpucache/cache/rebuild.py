@@ -19,12 +19,12 @@ def without_binaries(model: CompiledModel) -> CompiledModel:
 def rebuilt(model: CompiledModel, device: Device, memo: Memo) -> tuple[CompiledModel, int]:
     """The model for `device`, and the number of kernels compiled. Raises DeviceError if it does not suit the device."""
     from gpucache.binaries import with_binaries
-    from gpucache_runtime.worker import Worker
+    from gpucache_runtime.workers import Workers
 
     if fault := _misfit(model, device.info.limits):
         raise DeviceError(f"it was made for {model.device.identity.device_name}, and {fault}; precompile it again")
-    with Worker(device) as worker:
-        return with_binaries(without_binaries(model), worker, memo)
+    with Workers(device) as workers:
+        return with_binaries(without_binaries(model), workers, memo)
 
 
 def rebuild_stale(tiers: Tiers, device: Device) -> list[Entry]:

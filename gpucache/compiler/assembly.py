@@ -7,14 +7,29 @@ from gpucache.compiler import memory
 from gpucache.compiler.codegen.kernel import Kernel, program
 from gpucache.compiler.schedule import Schedule
 from gpucache.compiler.target import Target
+from gpucache_runtime.workers import worker_count
 from gpucache_schema import CompiledModel, DeviceInfo, Recipe
 
+MAX_PROGRAMS = 6
 
-def assemble(schedule: Schedule, kernels: Sequence[Kernel], device: DeviceInfo, target: Target) -> CompiledModel:
+
+def program_count(kernels: int, target: Target) -> int:
+    """Each program is built on a core of its own. Too few kernels do not pay for the start of another worker."""
+    return max(1, min(kernels // (3 if target.gpu else 8), worker_count(), MAX_PROGRAMS))
+
+
+def assemble(
+    schedule: Schedule, kernels: Sequence[Kernel], device: DeviceInfo, target: Target, *, in_parts: bool = False
+) -> CompiledModel:
     """`kernels` are in the order of the schedule's jobs."""
-    programs = (program(kernels, target),) if kernels else ()
+    distinct = list({kernel.operation.kernel: kernel for kernel in kernels}.values())
+    count = min(len(distinct), program_count(len(distinct), target) if in_parts else 1)
+    distinct.sort(key=lambda kernel: len(kernel.text))
+    programs = tuple(program(distinct[number::count], target) for number in range(count))
+    homes = {kernel.operation.kernel: position % count for position, kernel in enumerate(distinct)}
+    operations = [replace(kernel.operation, program=homes[kernel.operation.kernel]) for kernel in kernels]
     model = CompiledModel(device, Recipe(), programs, (), (), (), schedule.signatures, schedule.setup)
-    model = model.map_operations(lambda blank: kernels[blank.program].operation)
+    model = model.map_operations(lambda blank: operations[blank.program])
     steps = [*model.setup, *(step for signature in model.signatures for step in signature.all_steps())]
     plan = memory.plan(schedule.slots, steps, target.limits)
     return replace(model, tensors=plan.tensors, regions=plan.regions, arenas=plan.arenas)

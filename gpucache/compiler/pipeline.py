@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from gpucache.binaries import with_binaries
-from gpucache.compiler.assembly import assemble
+from gpucache.compiler.assembly import assemble, program_count
 from gpucache.compiler.ir.graph import Graph
 from gpucache.compiler.passes import optimise
 from gpucache.compiler.probes import Probes
@@ -14,7 +14,7 @@ from gpucache.compiler.target import Target
 from gpucache.compiler.tuning import Progress, choose_kernels
 from gpucache.memo import Memo
 from gpucache_runtime import Device, LaunchLimitError
-from gpucache_runtime.worker import Worker
+from gpucache_runtime.workers import Workers
 from gpucache_schema import CompiledModel, Payload, Recipe, encode
 from gpucache_schema.payload import Bytes
 
@@ -46,14 +46,18 @@ def compile_graph(
     """As `compile_model`. It uses the graph up."""
     progress = progress or (lambda *_: None)
     optimise(graph)
-    with Worker(device) as worker:
-        target = Target(device.info.limits, recipe.precision, recipe.storage, Probes(device.info, worker, memo))
+    with Workers(device) as workers:
+        probes = Probes(workers, memo)
+        target = Target(device.info.limits, recipe.precision, recipe.storage, probes)
         steps = schedule(graph, target)
+        probes.ahead = program_count(len(steps.jobs), target)
         while True:
-            kernels = choose_kernels(steps.jobs, target, recipe.tune, worker, memo, progress)
+            kernels = choose_kernels(steps.jobs, target, recipe.tune, workers, memo, progress)
             progress("building", 0, 1)
             try:
-                model, compiled = with_binaries(assemble(steps, kernels, device.info, target), worker, memo)
+                model, compiled = with_binaries(
+                    assemble(steps, kernels, device.info, target, in_parts=True), workers, memo
+                )
                 break
             except LaunchLimitError:
                 # A kernel that needs many registers may take fewer work items than the device does.

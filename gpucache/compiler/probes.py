@@ -9,8 +9,8 @@ from gpucache.compiler.codegen.templates import render
 from gpucache.memo import Memo
 from gpucache_runtime import BuildError, Device
 from gpucache_runtime.opencl.programs import build
-from gpucache_runtime.worker import Worker
-from gpucache_schema import DeviceInfo, Program
+from gpucache_runtime.workers import Workers
+from gpucache_schema import Program
 
 NVIDIA_ONLY = ("ptx", "mma", "overlap")
 """Other drivers are never shown inline PTX."""
@@ -19,9 +19,11 @@ NVIDIA_ONLY = ("ptx", "mma", "overlap")
 class Probes:
     """Each probe is built when it is first asked for, and once for each driver."""
 
-    def __init__(self, device: DeviceInfo, worker: Worker, memo: Memo) -> None:
-        self._identity, self._worker, self._memo = device.identity, worker, memo
+    def __init__(self, workers: Workers, memo: Memo) -> None:
+        self._identity, self._workers, self._memo = workers.device.info.identity, workers, memo
         self._known: dict[str, bool] = {}
+        self.ahead = 1
+        """A driver that was never probed has built nothing either, so this many workers start with a probe."""
 
     def __call__(self, name: str) -> bool:
         if name not in self._known:
@@ -33,7 +35,8 @@ class Probes:
         key = blake3(repr((astuple(self._identity), source)).encode()).hexdigest()
         finding = self._memo.finding(key)
         if finding is None:
-            finding = "yes" if self._worker.call(builds, source) else "no"
+            self._workers.start(self.ahead)
+            finding = "yes" if self._workers.members[0].call(builds, source) else "no"
             self._memo.keep_finding(key, finding)
         return finding == "yes"
 

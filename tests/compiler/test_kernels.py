@@ -6,7 +6,7 @@ import pytest
 from gpucache.compiler.ir.primitives import Weights
 from gpucache.compiler.probes import Probes
 from gpucache_runtime import find_device
-from gpucache_runtime.worker import Worker
+from gpucache_runtime.workers import Workers
 from gpucache_schema import DataType, Layout, Lifetime, Storage
 from gpucache_schema.tensor import Slices
 from support import families
@@ -18,8 +18,8 @@ TOLERANCES = {"fp32": 1e-5, "mixed": 3e-3, "fp16": 1e-2}
 
 @pytest.fixture(scope="module")
 def has():
-    with Worker(find_device()) as worker:
-        yield Probes(find_device().info, worker, DictMemo())
+    with Workers(find_device()) as workers:
+        yield Probes(workers, DictMemo())
 
 
 def cases(*builders):

@@ -59,5 +59,5 @@ def test_a_candidate_with_a_wrong_result_cannot_win():
     optimise(graph)
     job = schedule(graph, target).jobs[0]
     first, second = variants(job, target)[:2]
-    trial.prepare(device, trial.model(job, [first, Miscompiled(first), second], device.info, target))
-    assert [math.isfinite(seconds) for seconds in trial.measure(device)] == [True, False, True]
+    trial.prepare(device, "conv", trial.model(job, [first, Miscompiled(first), second], device.info, target))
+    assert [math.isfinite(seconds) for seconds in trial.measure(device, "conv")] == [True, False, True]

@@ -30,6 +30,8 @@ def vector(name: str, width: int) -> str:
 
 
 def convert(name: str, width: int, expression: str) -> str:
+    if name == "half" and width > 1:
+        return f"to_half{width}({expression})"
     return f"convert_{name}{width}({expression})" if width > 1 else f"({name})({expression})"
 
 

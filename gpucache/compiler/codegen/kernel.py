@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from textwrap import indent
 from typing import Any
@@ -100,13 +100,20 @@ class KernelWriter(Values):
         return self.function(("store", width), "void", f", {ctype.vector(access.register, width)} result", body)
 
 
-def program(kernels: Iterable[Kernel], target: Target) -> Program:
-    """One program for them all, which drivers compile fastest."""
-    distinct = {kernel.operation.kernel: kernel for kernel in kernels}.values()
-    preludes = dict.fromkeys(prelude for kernel in distinct for prelude in kernel.preludes)
-    text = "\n\n".join([*preludes, *(kernel.text for kernel in distinct)])
+def program(kernels: Sequence[Kernel], target: Target) -> Program:
+    preludes = dict.fromkeys(prelude for kernel in kernels for prelude in kernel.preludes)
+    text = "\n\n".join([*preludes, *(kernel.text for kernel in kernels)])
     ptx = target.gpu and target.has("ptx")
     conversions = sorted(set(re.findall(r"\bconvert_([a-z]+\d+)\(", text)))
+    half_widths = sorted(set(re.findall(r"\b(?:load|store|pack|round_to)_half(\d*)\(", text)))
     overlap = ptx and target.has("overlap")
-    header = render("header.cl", gpu=target.gpu, ptx=ptx, overlap=overlap, conversions=conversions, text=text)
+    header = render(
+        "header.cl",
+        gpu=target.gpu,
+        ptx=ptx,
+        overlap=overlap,
+        conversions=conversions,
+        half_widths=half_widths,
+        text=text,
+    )
     return Program(f"{header}\n{text}\n", OPTIONS)

@@ -4,6 +4,7 @@
 {% import "patches.cl" as patches %}
 {% set sum = vector(type, width) %}
 {% set block_rows = rows * down %}
+{% set widened = "from_half%d" % width if type == "half" else "" %}
 {% set tiles = across * down %}
 {% if chunk %}
 // Rows are a little longer than they need be, so that they start in different banks.
@@ -71,7 +72,7 @@ for (int base = 0; base < {{ rows * tiles }}; base += {{ tiles * split }}) {
   if (place >= {{ rows * tiles }} || m >= {{ p.m }} || column >= {{ p.n }}) return;
   {{ vector(p.sum_type, width) }} total = 0;
   #pragma unroll {{ [split, 16] | min }}
-  for (int other = 0; other < {{ split }}; other++) total += {{ convert(p.sum_type, width, "partial[other][place]") }};
+  for (int other = 0; other < {{ split }}; other++) total += {{ widened }}(partial[other][place]);
   args.dst.Write(total, batch * {{ p.m }} + m, column);
 }
 {% else %}
@@ -80,7 +81,7 @@ if (first_column + tx * {{ width }} >= {{ p.n }}) return;
 {{ vector(p.result_type, width) }} results[{{ rows }}];
 UNROLL for (int i = 0; i < {{ rows }}; i++) {
   const int m = min(first_row + ty + i * {{ down }}, {{ p.m - 1 }});
-  results[i] = args.dst.Link({{ convert(p.sum_type, width, "sums[i]") }}, batch * {{ p.m }} + m, n);
+  results[i] = args.dst.Link({{ widened }}(sums[i]), batch * {{ p.m }} + m, n);
 }
 UNROLL for (int i = 0; i < {{ rows }}; i++) {
   const int m = first_row + ty + i * {{ down }};

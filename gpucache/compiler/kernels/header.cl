@@ -2,9 +2,6 @@
 {% if "double" in text %}
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 {% endif %}
-{% if "convert_half" in text %}
-#pragma OPENCL EXTENSION cl_khr_fp16 : enable
-{% endif %}
 {% if "__write_only image3d_t" in text %}
 #pragma OPENCL EXTENSION cl_khr_3d_image_writes : enable
 {% endif %}
@@ -20,17 +17,17 @@
 
 {% if ptx %}
 // CUDA does not set the registers from which get_group_id reads.
-INLINE int group_id(void) { int id; asm("mov.u32 %0, %%ctaid.x;" : "=r"(id)); return id; }
-INLINE int local_id(void) { int id; asm("mov.u32 %0, %%tid.x;" : "=r"(id)); return id; }
+INLINE int group_id(void) { int id; __asm__("mov.u32 %0, %%ctaid.x;" : "=r"(id)); return id; }
+INLINE int local_id(void) { int id; __asm__("mov.u32 %0, %%tid.x;" : "=r"(id)); return id; }
 {% else %}
 #define group_id() ((int)get_group_id(0))
 #define local_id() ((int)get_local_id(0))
 {% endif %}
 
 {% if overlap %}
-// In a CUDA graph a kernel starts while the one before it still runs, and waits here for that one's results.
+// In a CUDA graph a kernel is set up while the one before it still runs, and waits here for that one's results.
 // Its inputs are not restrict, as loads from those may be moved above the wait.
-#define WAIT_FOR_INPUTS() asm volatile("griddepcontrol.launch_dependents; griddepcontrol.wait;" ::: "memory")
+#define WAIT_FOR_INPUTS() __asm__ volatile("griddepcontrol.wait;" ::: "memory")
 #define INPUT
 {% else %}
 #define WAIT_FOR_INPUTS()
@@ -66,7 +63,7 @@ __constant sampler_t ZERO_BORDER = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLA
 {% if "LANE(" in text %}
 #define LANE(texel, c) ((c) & 2 ? ((c) & 1 ? (texel).w : (texel).z) : ((c) & 1 ? (texel).y : (texel).x))
 {% endif %}
-{% for n in ("", 2, 4, 8, 16) if "_half%s(" % n in text %}
+{% for n in half_widths %}
 
 // These need no half arithmetic.
 INLINE ushort{{ n }} pack_half{{ n }}(float{{ n }} value) {

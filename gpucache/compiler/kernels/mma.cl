@@ -1,17 +1,17 @@
 {# NVIDIA's matrix instructions, for sm_80 and later. Addresses in local memory are 32-bit offsets. #}
 #define LOCAL_ADDRESS(pointer) ((uint)(size_t)(pointer))
-#define COMMIT_COPIES() asm volatile("cp.async.commit_group;" ::: "memory")
-#define AWAIT_COPIES(pending) asm volatile("cp.async.wait_group " #pending ";" ::: "memory")
+#define COMMIT_COPIES() __asm__ volatile("cp.async.commit_group;" ::: "memory")
+#define AWAIT_COPIES(pending) __asm__ volatile("cp.async.wait_group " #pending ";" ::: "memory")
 
 // Starts copying 16 bytes, or zeros.
 INLINE void copy_async(__local uint4* to, __global const void* from, bool real) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" :: "r"(LOCAL_ADDRESS(to)), "l"(from), "r"(real ? 16 : 0) : "memory");
+  __asm__ volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" :: "r"(LOCAL_ADDRESS(to)), "l"(from), "r"(real ? 16 : 0) : "memory");
 }
 
 // Four matrices of 8 rows by 16 bytes. Each work item of the warp names one row.
 INLINE uint4 load_fragments(__local uint4* row) {
   uint a, b, c, d;
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 { %0, %1, %2, %3 }, [%4];"
+  __asm__ volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 { %0, %1, %2, %3 }, [%4];"
                : "=r"(a), "=r"(b), "=r"(c), "=r"(d) : "r"(LOCAL_ADDRESS(row)) : "memory");
   return (uint4)(a, b, c, d);
 }
@@ -20,7 +20,7 @@ INLINE uint4 load_fragments(__local uint4* row) {
 // Adds 16 rows times 8 columns, 32 bytes deep.
 INLINE {{ type }}4 multiply_{{ type }}({{ type }}4 sums, uint4 a, uint2 b) {
   {{ type }} x = sums.x, y = sums.y, z = sums.z, w = sums.w;
-  asm volatile("mma.sync.aligned.{{ shape }} { %0, %1, %2, %3 }, { %4, %5, %6, %7 }, { %8, %9 }, { %0, %1, %2, %3 };"
+  __asm__ volatile("mma.sync.aligned.{{ shape }} { %0, %1, %2, %3 }, { %4, %5, %6, %7 }, { %8, %9 }, { %0, %1, %2, %3 };"
                : "+{{ r }}"(x), "+{{ r }}"(y), "+{{ r }}"(z), "+{{ r }}"(w)
                : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
   return ({{ type }}4)(x, y, z, w);

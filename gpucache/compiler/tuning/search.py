@@ -1,10 +1,8 @@
 """Which problems are searched, for how long, and what is remembered of them."""
 
-import os
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
@@ -18,6 +16,7 @@ from gpucache.compiler.variants import Variant, variants, write
 from gpucache.memo import Memo
 from gpucache_runtime import DeviceError
 from gpucache_runtime.worker import Worker
+from gpucache_runtime.workers import Workers
 
 Progress: TypeAlias = Callable[[str, int, int], None]
 """Told what is being done, how much of it is done, and how much there is."""
@@ -33,7 +32,6 @@ class Effort(NamedTuple):
 
 
 EFFORTS = {"off": Effort(0, 1, 1, 0, 0), "quick": Effort(1, 12, 3, 40, 120), "full": Effort(2, 40, 8, 600, 1200)}
-MAX_WORKERS = 12
 MAX_TRAFFIC = 1 << 29
 """A kernel that moves more bytes is not searched: each candidate would need its own copy of them."""
 MARGIN = 0.98
@@ -53,9 +51,9 @@ class _Problem:
 
 
 def choose_kernels(
-    jobs: Sequence[Job], target: Target, tune: str, worker: Worker, memo: Memo, progress: Progress
+    jobs: Sequence[Job], target: Target, tune: str, workers: Workers, memo: Memo, progress: Progress
 ) -> list[Kernel]:
-    effort, identity = EFFORTS[tune], worker.device.info.identity
+    effort, identity = EFFORTS[tune], workers.device.info.identity
     problems: dict[str, _Problem] = {}
     kernels = []
     for number, job in enumerate(jobs):
@@ -71,7 +69,7 @@ def choose_kernels(
         if found in EFFORTS and (known := [option for option in problem.options if str(option) == name]):
             problem.rank, problem.choice = EFFORTS[found].rank, known[0]
     wanted = {k: p for k, p in problems.items() if p.rank < effort.rank and p.first.operation.traffic <= MAX_TRAFFIC}
-    _search(wanted, target, effort, worker, progress, lambda key, choice: memo.keep_finding(key, f"{tune} {choice}"))
+    _search(wanted, target, effort, workers, progress, lambda key, choice: memo.keep_finding(key, f"{tune} {choice}"))
     for problem in problems.values():
         for number in problem.members if problem.choice is not problem.options[0] else ():
             kernels[number] = write(jobs[number], problem.choice, target)
@@ -82,7 +80,7 @@ def _search(
     problems: dict[str, _Problem],
     target: Target,
     effort: Effort,
-    worker: Worker,
+    workers: Workers,
     progress: Progress,
     keep: Callable[[str, Variant], None],
 ) -> None:
@@ -90,29 +88,24 @@ def _search(
     deadline = time.monotonic() + (effort.gpu_seconds if target.gpu else effort.cpu_seconds)
     count = effort.gpu_candidates if target.gpu else effort.cpu_candidates
     keys = sorted(problems, key=lambda key: -_weight(problems[key]))
-    width = max(1, min(len(keys), os.cpu_count() or 1, MAX_WORKERS))
+    width = len(workers.members)
 
-    def prepare(helper: Worker, key: str) -> list[Variant]:
+    def prepare(worker: Worker, key: str) -> tuple[Worker, list[Variant]]:
         candidates = _spread(problems[key].options, count)
         try:
-            helper.call(trial.prepare, trial.model(problems[key].job, candidates, helper.device.info, target))
-        except DeviceError:
-            return []
-        return candidates
+            worker.call(trial.prepare, key, trial.model(problems[key].job, candidates, worker.device.info, target))
+        except DeviceError:  # A driver that fails on one candidate costs this problem its search, and no more.
+            return worker, []
+        return worker, candidates
 
-    with ExitStack() as stack, ThreadPoolExecutor(width) as pool:
-        workers = [stack.enter_context(Worker(worker.device)) for _ in range(width)]
-        for start in range(0, len(keys), width):
-            if time.monotonic() > deadline:
-                break
-            progress("tuning", start, len(keys))
-            batch = keys[start : start + width]
-            for helper, key, candidates in zip(workers, batch, list(pool.map(prepare, workers, batch)), strict=False):
-                try:
-                    seconds = helper.call(trial.measure) if candidates else []
-                except DeviceError:
-                    continue
-                if seconds:
+    for start in range(0, len(keys), width):
+        if time.monotonic() > deadline:
+            break
+        progress("tuning", start, len(keys))
+        batch = keys[start : start + width]
+        for key, (worker, candidates) in zip(batch, workers.map(prepare, batch), strict=True):
+            with suppress(DeviceError):
+                if candidates and (seconds := worker.call(trial.measure, key)):
                     seconds[0] *= MARGIN
                     problems[key].choice = candidates[seconds.index(min(seconds))]
                     keep(key, problems[key].choice)

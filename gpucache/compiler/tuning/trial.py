@@ -37,7 +37,7 @@ ROUNDS = 7
 TOLERANCES = {"fp32": 1e-4, "mixed": 5e-3, "fp16": 3e-2}
 """Of the largest difference from the first candidate's result, over its largest value. Integers must be equal."""
 
-_prepared: list[tuple[Session, CompiledModel]] = []
+_prepared: dict[str, tuple[Session, CompiledModel]] = {}
 
 
 def model(job: Job, candidates: Sequence[Variant], device: DeviceInfo, target: Target) -> bytes:
@@ -65,25 +65,24 @@ def model(job: Job, candidates: Sequence[Variant], device: DeviceInfo, target: T
     return encode(replace(built, recipe=replace(built.recipe, precision=target.precision)))
 
 
-def prepare(device: Device, encoded: bytes) -> None:
+def prepare(device: Device, key: str, encoded: bytes) -> None:
     """Build the candidates, give them random inputs, and run each once, as some drivers compile only then."""
-    for session, _ in _prepared:
-        session.close()
-    _prepared.clear()
     trial = decode(encoded, CompiledModel)
     tensors = (replace(t, descriptor=_random(t.descriptor)) if t.name == "source" else t for t in trial.tensors)
     trial = replace(trial, tensors=tuple(tensors))
     if device.is_nvidia:  # A cubin is replayed as a CUDA graph, where the cost of launches hides no differences.
         binary_format, binary = build_binary(device, trial.programs[0], list(trials(trial, 0).values()))
         trial = replace(trial, programs=(replace(trial.programs[0], format=binary_format, binary=Payload.of(binary)),))
-    _prepared.append((Session(trial, device), trial))
+    _prepared[key] = Session(trial, device), trial
     for signature in trial.signatures[::2]:
-        _prepared[0][0].run(signature.key, [])
+        _prepared[key][0].run(signature.key, [])
 
 
-def measure(device: Device) -> list[float]:
-    """Each prepared candidate's seconds, or infinity if its result is not the first's."""
-    session, trial = _prepared[0]
+def measure(device: Device, key: str) -> list[float]:
+    """Each prepared candidate's seconds, or infinity if its result is not the first's. Empty after a restart."""
+    if key not in _prepared:
+        return []
+    session, trial = _prepared.pop(key)
     count, tolerance = len(trial.signatures) // 2, TOLERANCES[trial.recipe.precision]
     (expected,) = session.run("check 0", [])
     sound = [n for n in range(count) if _agrees(session.run(f"check {n}", [])[0], expected, tolerance)]
@@ -93,6 +92,7 @@ def measure(device: Device) -> list[float]:
             start = time.perf_counter()
             session.run(f"time {n}", [])
             seconds[n] = min(seconds[n], (time.perf_counter() - start) / len(trial.signatures[2 * n + 1].steps))
+    session.close()
     return seconds
 
 

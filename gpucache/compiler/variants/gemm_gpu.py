@@ -2,19 +2,34 @@
 
 import functools
 import itertools
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from gpucache.compiler.codegen import ctype
 from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
+from gpucache.compiler.codegen.templates import render
 from gpucache.compiler.target import Target
 from gpucache.compiler.variants import weights
 from gpucache.compiler.variants.product import Product
-from gpucache.compiler.variants.variant import Variant, ceil_div, power_of_two
+from gpucache.compiler.variants.variant import SHORTLIST, Variant, ceil_div, power_of_two, price
 
 MAX_HALF_TERMS = 256
 """A longer sum loses too much in half precision, and is kept in float."""
+
+COSTS = {
+    "wait": 215.0,
+    "gather": 145.0,
+    "partial sum": 17.4,
+    "serial instruction": 0.569,
+    "instruction": 0.0429,
+    "line": 0.339,
+    "stored line": 0.226,
+    "byte": 0.000719,
+    "warp": 7.19,
+}
+"""Nanoseconds, fitted to the tuner's timings (docs/performance.md)."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +57,8 @@ class GpuGemm(Variant):
         p = Product.of(writer.job, target)
         in_half = target.precision == "fp16" and p.weight_dtype == np.float16 and p.k <= MAX_HALF_TERMS * self.split
         type_name = "half" if in_half and target.has("half_arithmetic") else p.sum_type
+        if type_name == "half":
+            writer.preludes[render("half.cl")] = None
         gather, step = ctype.widest(4, p.channels), self.step(p)
         names = p.selectors(writer, gather, self.width)
         names["weights"] = weights.selectors(p, writer, type_name, self.width, ceil_div(p.n, 8) * 8)
@@ -56,23 +73,32 @@ class GpuGemm(Variant):
         steps = ceil_div(self.chunk or p.k, self.split * self.step(p))
         return min(steps, max(2, 128 // (self.step(p) * (self.width + self.rows))))
 
-    def estimate(self, p: Product, units: int) -> float:
-        """Cycles, roughly: one work item's waits for memory, plus the busiest of a compute unit's pipes."""
+    def load(self, p: Product, units: int) -> dict[str, float]:
+        """What the busiest compute unit has to do, counted in the things that COSTS prices."""
         step, block_rows = self.step(p), self.rows * self.down
-        groups = ceil_div(p.batch * self.blocks(p)[0] * self.blocks(p)[1], units)
+        groups = ceil_div(p.batch * math.prod(self.blocks(p)), units)
+        warps = groups * ceil_div(self.threads, 32)
+        rounds = ceil_div(groups, max(1, 65536 // (self.threads * (48 + self.rows * self.width * 2))))
         chunks = ceil_div(p.k, self.chunk or p.k)
         steps = chunks * ceil_div(self.chunk or p.k, self.split * step)
-        gathers = ceil_div(block_rows * self.chunk // ctype.widest(4, p.channels), self.threads)
+        gathers = chunks * ceil_div(block_rows * self.chunk // ctype.widest(4, p.channels), self.threads)
         addressing = 2 if p.pointwise else 14
-        loads = steps * (self.rows + step * self.width / 4) + chunks * gathers * (1 + 2 * p.computed)
-        instructions = steps * self.rows * (step * self.width + (0 if self.chunk else addressing)) + 2 * loads
-        instructions += chunks * gathers * (10 + addressing + 10 * p.computed) + 60 + self.rows * self.width * 6
-        warps = groups * ceil_div(self.threads, 32)
-        resident = max(1, 65536 // (self.threads * (48 + self.rows * self.width * 2)))
-        waits = steps / self.unroll(p) + chunks * ceil_div(gathers, 2 if p.computed else 8) + self.split / 24
-        fetched = groups * p.k * (block_rows * (1 + p.computed / 2) + self.width * self.across) * 4
-        pipes = max(instructions * max(warps / 4, 2), loads * warps * 3, fetched / 40)
-        return ceil_div(groups, resident) * (waits + 1) * 350 + pipes
+        instructions = steps * (self.rows * (step * self.width + (2 if self.chunk else addressing)) + step * 2)
+        instructions += gathers * (10 + addressing + 14 * p.computed) + self.rows * self.width * 6
+        # A warp's load costs as much as the cache lines that it touches.
+        warp_rows, warp_parts = min(self.down, 32 // self.across), max(1, 32 // (self.across * self.down))
+        lines = step * warp_parts * self.width / 4 + (0 if self.chunk else self.rows * warp_rows)
+        return {
+            "wait": rounds * steps / self.unroll(p),
+            "gather": rounds * gathers * (1 + p.computed / 3),
+            "partial sum": rounds * (self.split > 1) * (self.split + 8) * ceil_div(self.rows, self.split),
+            "serial instruction": rounds * instructions,
+            "instruction": warps * instructions,
+            "line": warps * steps * lines,
+            "stored line": groups * block_rows * ceil_div(self.across * self.width, 32),
+            "byte": groups * p.k * (block_rows * (1 + p.computed / 2) + self.width * self.across) * 4,
+            "warp": warps,
+        }
 
 
 def variants(p: Product, target: Target) -> list[Variant]:
@@ -87,7 +113,12 @@ def _ranked(p: Product, group_size: int, local_memory: int, units: int) -> list[
         (1, 2, 4, 8), (4, 8), (1, 2, 4, 8, 16, 32), (1, 2, 4, 8, 16, 32, 64), sizes
     ):
         down = size // (across * split)
-        if not down or (width > 4 and rows < 4) or across * width > power_of_two(max(p.n, 4)):
+        if (
+            not down
+            or (width > 4 and rows < 4)
+            or (across == 1 and p.n > 4)
+            or across * width > power_of_two(max(p.n, 4))
+        ):
             continue
         if (split > 1 and split * 4 > p.k) or (rows > 1 and rows * down > power_of_two(p.m)):
             continue
@@ -100,4 +131,6 @@ def _ranked(p: Product, group_size: int, local_memory: int, units: int) -> list[
         if room >= 0:
             found += [GpuGemm(rows, width, across, down, split, chunk) for chunk in (*chunks, 0)]
     staged = [variant for variant in found if variant.chunk]
-    return sorted(staged if p.computed and staged else found, key=lambda variant: variant.estimate(p, units))[:64]
+    return sorted(staged if p.computed and staged else found, key=lambda variant: price(variant.load(p, units), COSTS))[
+        :SHORTLIST
+    ]

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,8 +18,21 @@ from gpucache.compiler.schedule import Job
 from gpucache.compiler.target import Target
 from gpucache.compiler.variants import weights
 from gpucache.compiler.variants.product import Product
-from gpucache.compiler.variants.variant import Variant, ceil_div, power_of_two
+from gpucache.compiler.variants.variant import SHORTLIST, Variant, ceil_div, power_of_two, price
 from gpucache_schema import DataType, Layout
+
+COSTS = {
+    "wait": 223.0,
+    "gather": 61.5,
+    "serial sum": 1.68,
+    "serial instruction": 0.268,
+    "instruction": 0.0555,
+    "fragment": 8.65e-06,
+    "stored line": 2.32,
+    "byte": 0.0157,
+    "warp": 0.000631,
+}
+"""Nanoseconds, fitted to the tuner's timings (docs/performance.md)."""
 
 
 @dataclass(frozen=True)
@@ -70,25 +84,31 @@ class MmaGemm(Variant):
         groups = p.batch * row_blocks * column_blocks
         return writer.finish(self.template, names, groups, self.threads, **context, **self.settings())
 
-    def estimate(self, p: Product, units: int, copies: bool) -> float:
-        """Cycles, roughly: a group's waits for memory, plus the busiest of a compute unit's pipes."""
+    def load(self, p: Product, units: int, copies: bool) -> dict[str, float]:
+        """What the busiest compute unit has to do, counted in the things that COSTS prices."""
         block_rows, block_columns, piece = self.rows * self.down, self.columns * self.across, _piece(p)
-        groups = ceil_div(p.batch * self.blocks(p)[0] * self.blocks(p)[1], units)
-        chunks = ceil_div(p.k, self.chunk)
-        steps, warps = chunks * self.chunk / piece / 2 / self.split, groups * self.threads / 32
-        row_loads, column_loads = (ceil_div(n * self.chunk // piece, self.threads) for n in (block_rows, block_columns))
-        gathering = 0 if copies else piece // ctype.widest(piece, p.channels) * (20 + 20 * p.computed)
-        instructions = chunks * (20.0 + row_loads * ((4 if p.pointwise else 12) + gathering) + column_loads * 4)
-        instructions += steps * (self.rows * self.columns / 128 + (self.rows + self.columns) / 16)
-        instructions += 100 + self.rows * self.columns / 4
+        groups = ceil_div(p.batch * math.prod(self.blocks(p)), units)
+        warps, chunks = groups * self.threads / 32, ceil_div(p.k, self.chunk)
         registers = min(255, 64 + self.rows * self.columns // 28)
-        resident = max(1, min(65536 // (self.threads * registers), (200 << 10) // (self.tile_bytes(p) * self.stages)))
-        waits = chunks / max(1, self.stages - 1) if copies else chunks * (1 + row_loads * p.computed / 8)
-        multiplying = steps * self.rows * self.columns / 128 * max(warps, 4) * 1.6
-        local = steps * (self.rows + self.columns) / 4 * warps + chunks * groups * self.tile_bytes(p) / 128
-        fetched = groups * chunks * self.tile_bytes(p)
-        pipes = max(instructions * max(warps / 4, 3), multiplying, local, fetched / 36)
-        return ceil_div(groups, resident) * (waits + 2) * 400 + pipes
+        resident = min(65536 // (self.threads * registers), (200 << 10) // (self.tile_bytes(p) * self.stages))
+        rounds = ceil_div(groups, max(1, resident))
+        steps = chunks * self.chunk / piece / 2 / self.split
+        row_loads, column_loads = (ceil_div(n * self.chunk // piece, self.threads) for n in (block_rows, block_columns))
+        gathers = 0 if copies else row_loads * piece // ctype.widest(piece, p.channels) * (1 + p.computed)
+        gathers = chunks * (gathers + (0 if p.weights else column_loads * 4))
+        instructions = chunks * (20.0 + row_loads * (4 if p.pointwise else 12) + column_loads * 4) + gathers * 16
+        instructions += steps * (self.rows * self.columns / 128 + (self.rows + self.columns) / 16)
+        return {
+            "wait": rounds * chunks / max(1, self.stages - 1),
+            "gather": rounds * gathers,
+            "serial sum": rounds * self.rows * self.columns * (1 + self.split) / 32,
+            "serial instruction": rounds * instructions,
+            "instruction": warps * instructions,
+            "fragment": warps * steps * (self.rows + self.columns) / 16,
+            "stored line": groups * block_rows * block_columns / min(self.columns, 32),
+            "byte": groups * chunks * self.tile_bytes(p),
+            "warp": warps,
+        }
 
 
 def variants(p: Product, job: Job, target: Target) -> list[Variant]:
@@ -124,7 +144,7 @@ def _ranked(p: Product, copies: bool, group_size: int, local_memory: int, units:
             and one.tile_count(p) * one.tile_bytes(p) <= local_memory
         ):
             found.append(MmaGemm(rows, columns, down, across, split, chunk, stages))
-    return sorted(found, key=lambda variant: variant.estimate(p, units, copies))[:64]
+    return sorted(found, key=lambda variant: price(variant.load(p, units, copies), COSTS))[:SHORTLIST]
 
 
 def _piece(p: Product) -> int:

@@ -1,11 +1,15 @@
 """What all variants have in common."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar
 
 from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
 from gpucache.compiler.target import Target
+
+SHORTLIST = 96
+"""How many of a product's best guesses are offered to the tuner."""
 
 
 @dataclass(frozen=True)
@@ -31,3 +35,7 @@ def ceil_div(count: int, size: int) -> int:
 def power_of_two(count: int) -> int:
     """The least power of two that is at least `count`."""
     return 1 << (count - 1).bit_length()
+
+
+def price(load: Mapping[str, float], costs: Mapping[str, float]) -> float:
+    return sum(count * costs[name] for name, count in load.items())

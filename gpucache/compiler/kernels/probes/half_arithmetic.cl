@@ -1,5 +1,9 @@
-#pragma OPENCL EXTENSION cl_khr_fp16 : enable
-__kernel void probe(__global float4* data) {
-  const half4 value = convert_half4(data[0]);
-  data[0] = convert_float4(value * value + (half)data[1].x * value);
+#define INLINE static inline
+{% include "half.cl" %}
+
+__kernel void probe(__global float8* data) {
+  __local half8 shared[2];
+  shared[get_local_id(0)] = to_half8(data[0]);
+  barrier(CLK_LOCAL_MEM_FENCE);
+  data[0] = from_half8(shared[0] * shared[1] + (half)data[1].s0 * shared[0]);
 }

@@ -1,4 +1,4 @@
 __kernel void probe(__global int* out) {
-  asm volatile("griddepcontrol.launch_dependents; griddepcontrol.wait;" ::: "memory");
+  __asm__ volatile("griddepcontrol.wait;" ::: "memory");
   *out = 1;
 }

@@ -1,5 +1,5 @@
 __kernel void probe(__global int* out) {
   int id;
-  asm("mov.u32 %0, %%ctaid.x;" : "=r"(id));
+  __asm__("mov.u32 %0, %%ctaid.x;" : "=r"(id));
   *out = id;
 }

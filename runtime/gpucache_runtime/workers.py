@@ -1,0 +1,59 @@
+"""Several workers at once. Drivers build one program at a time, however many threads ask."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from queue import LifoQueue
+from typing import Self, TypeVar
+
+from gpucache_runtime.device import Device
+from gpucache_runtime.worker import Worker
+
+MAX_WORKERS = 12
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def worker_count() -> int:
+    """One for each core that this process may use."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, MAX_WORKERS)
+
+
+class Workers:
+    """A worker's process starts when it is first needed."""
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self.members = [Worker(device) for _ in range(worker_count())]
+
+    def start(self, count: int) -> None:
+        for worker in self.members[:count]:
+            worker.start()
+
+    def map(self, task: Callable[[Worker, T], R], items: Sequence[T]) -> list[R]:
+        """Run `task` for each item, with a worker that no other task is using."""
+        idle: LifoQueue[Worker] = LifoQueue()
+        for worker in reversed(self.members):
+            idle.put(worker)
+
+        def run(item: T) -> R:
+            worker = idle.get()
+            try:
+                return task(worker, item)
+            finally:
+                idle.put(worker)
+
+        pool = ThreadPoolExecutor(len(self.members))
+        try:
+            return list(pool.map(run, items))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)  # After an error, closing the workers ends the other tasks.
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for worker in self.members:
+            worker.close()
