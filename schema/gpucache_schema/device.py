@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from gpucache_schema.tensor import Storage, TensorDescriptor
+
 
 @dataclass(frozen=True)
 class DeviceIdentity:
@@ -31,6 +33,15 @@ class DeviceLimits:
     image_2d_size: tuple[int, ...] = (0, 0)
     image_3d_size: tuple[int, ...] = (0, 0, 0)
     image_array_size: int = 0
+
+    def holds_image(self, tensor: TensorDescriptor) -> bool:
+        """Whether a tensor with an image storage is within the limits of that kind of image."""
+        largest = {
+            Storage.IMAGE_BUFFER: (self.image_buffer_size,),
+            Storage.TEXTURE_3D: self.image_3d_size,
+            Storage.TEXTURE_ARRAY: (*self.image_2d_size, self.image_array_size),
+        }.get(tensor.storage, self.image_2d_size)
+        return all(size <= limit for size, limit in zip(tensor.extent, largest, strict=False))
 
 
 @dataclass(frozen=True)

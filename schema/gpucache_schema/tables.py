@@ -82,6 +82,7 @@ class Writer:
         getattr(bindings, f"{table}Start")(self.builder)
         for accessor, slot in slots.items():
             if slot is not None:
+                self.builder.ForceDefaults(isinstance(slot, float))  # Or -0.0 would be left out, as it equals 0.
                 getattr(bindings, f"{table}Add{accessor}")(self.builder, slot)
         return int(self.builder.EndObject())
 
