@@ -41,7 +41,7 @@ class Model:
     def run(self, /, *inputs: Any, **named: Any) -> dict[str, NDArray[Any]]:
         """Run on inputs given in order, by name or as one dict. Returns new arrays, by output name."""
         if len(inputs) == 1 and isinstance(inputs[0], Mapping):
-            inputs, named = (), {**inputs[0], **named}
+            named, inputs = {**inputs[0], **named}, inputs[1:]
         results = self.session.run(self.signature, _arrange(self.inputs, inputs, named, "input"))
         return dict(zip(self.outputs, results, strict=True))
 

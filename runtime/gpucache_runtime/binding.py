@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,9 @@ from gpucache_runtime.backend import Action, Backend, Launch, Memory
 from gpucache_runtime.errors import DeviceError
 from gpucache_runtime.memory import ModelMemory
 from gpucache_schema import Arguments, Branch, CompiledModel, HostStep, Loop, Operation, Step
+
+if TYPE_CHECKING:
+    from gpucache_runtime.opencl.programs import KernelLaunch
 
 HostFunction: TypeAlias = Callable[[list[NDArray[Any]]], list[NDArray[Any]]]
 HostExecutor: TypeAlias = Callable[[Arguments], HostFunction]
@@ -31,10 +34,10 @@ class Binding:
         host_functions: Mapping[int, HostFunction],
     ) -> None:
         self.backend, self.memory = backend, memory
-        self._tensors, self._host_functions = model.tensors, host_functions
-        self.regions = list(memory.regions)
+        self._model, self._tensors, self._host_functions = model, model.tensors, host_functions
+        self.regions = [memory.region(index) for index in range(len(model.regions))]
         """The memory in use for each region: the model's own, or the caller's."""
-        self.users: dict[int, list[tuple[Launch, int]]] = defaultdict(list)
+        self._users: dict[int, list[tuple[Launch, int]]] = defaultdict(list)
         """For each region, the launches that take it, and as which parameter."""
         self._launches: dict[int, Launch] = {}
         for operation in model.operations():
@@ -47,8 +50,23 @@ class Binding:
         memories = [*map(self.regions.__getitem__, regions), *map(self.memory.objects.__getitem__, payloads)]
         launch: Launch = self.backend.launch(program, operation, memories)
         for position, region in enumerate(regions):
-            self.users[region].append((launch, position))
+            self._users[region].append((launch, position))
         return launch
+
+    def use(self, region: int, memory: Memory) -> None:
+        """Point every launch at other memory. OpenCL alone can, as a CUDA graph has its addresses built in."""
+        if memory is not self.regions[region]:
+            self.regions[region] = memory
+            for launch, position in self._users[region]:
+                cast("KernelLaunch", launch).kernel.set_arg(position, memory)
+
+    def use_arenas(self, arenas: Sequence[Memory]) -> None:
+        if arenas is not self.memory.arenas:
+            self.memory.arenas = arenas
+            for index, region in enumerate(self._model.regions):
+                if region.arena >= 0:
+                    del self.memory.regions[index]
+                    self.use(index, self.memory.region(index))
 
     def memory_of(self, tensor: int) -> Memory:
         return self.regions[self._tensors[tensor].region]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from gpucache_runtime.backend import Backend, Memory
@@ -40,10 +40,6 @@ def plan_pools(model: CompiledModel, limits: DeviceLimits) -> list[Pool]:
     return pools
 
 
-def allocation_sizes(model: CompiledModel, pools: Sequence[Pool]) -> list[int]:
-    return [*model.arenas, *(region.size for region in model.regions if region.arena < 0), *(p.size for p in pools)]
-
-
 def check_room(sizes: Sequence[int], limits: DeviceLimits) -> None:
     fix = "use a smaller batch, precision='mixed', a quantized model or another device"
     if sum(sizes) > limits.global_memory:
@@ -59,28 +55,36 @@ def _mib(size: int) -> str:
 
 
 class ModelMemory:
-    """`arenas`, if given, are used in place of new ones."""
+    """`shared` arenas, if given, are used in place of new ones."""
 
     def __init__(
-        self, model: CompiledModel, backend: Backend, limits: DeviceLimits, arenas: Sequence[Memory] | None = None
+        self, model: CompiledModel, backend: Backend, limits: DeviceLimits, shared: Sequence[Memory] | None = None
     ) -> None:
         self._model, self._backend, self._limits = model, backend, limits
         self._pools = plan_pools(model, limits)
-        sizes = allocation_sizes(model, self._pools)
-        check_room(sizes, limits)
-        self.nbytes = sum(sizes) - (0 if arenas is None else sum(model.arenas))
-        self._arenas = [self._allocate(size) for size in model.arenas] if arenas is None else arenas
-        images = {t.region: t.descriptor for t in model.tensors if t.descriptor.storage is not Storage.BUFFER}
-        self._image_sizes = {region: descriptor.nbytes for region, descriptor in images.items()}
-        self.regions: list[Memory] = []
-        for index, region in enumerate(model.regions):
-            if index in images:
-                self.regions.append(backend.image(images[index]))
-            elif region.arena < 0:
-                self.regions.append(backend.view(self._allocate(region.size), 0, region.size))
-            else:
-                self.regions.append(backend.view(self._arenas[region.arena], region.offset, region.size))
+        self._images = {t.region: t.descriptor for t in model.tensors if t.descriptor.storage is not Storage.BUFFER}
+        self._blocks = [pool.size for pool in self._pools] + (list(model.arenas) if shared is None else [])
+        check_room([*self._blocks, *(region.size for region in model.regions if region.arena < 0)], limits)
+        self.arenas = [self._allocate(size) for size in model.arenas] if shared is None else shared
+        self.regions: dict[int, Memory] = {}
+        """Those that are allocated."""
         self.objects: dict[Payload, Memory] = {}
+
+    @property
+    def nbytes(self) -> int:
+        own = (self._model.regions[index] for index in self.regions)
+        return sum(self._blocks) + sum(region.size for region in own if region.arena < 0)
+
+    def region(self, index: int) -> Memory:
+        """Allocated on first use, and again after it was taken out of `regions`."""
+        if index not in self.regions:
+            region = self._model.regions[index]
+            if index in self._images:
+                self.regions[index] = self._backend.image(self._images[index])
+            else:
+                block = self._allocate(region.size) if region.arena < 0 else self.arenas[region.arena]
+                self.regions[index] = self._backend.view(block, region.offset * (region.arena >= 0), region.size)
+        return self.regions[index]
 
     def upload(self, read: ChunkReader = Payload.chunks) -> None:
         """Fill the pools. The host holds a few chunks at a time, however large the weights are."""
@@ -112,22 +116,22 @@ class ModelMemory:
 
     def contents(self, lifetime: Lifetime) -> dict[int, Bytes]:
         """The bytes of each region of that kind."""
-        return {index: self._backend.read(self.regions[index], size) for index, size in self._sizes(lifetime).items()}
+        return {index: self._backend.read(self.region(index), size) for index, size in self._sizes(lifetime).items()}
 
-    def restore(self, contents: dict[int, Bytes]) -> None:
+    def restore(self, contents: Mapping[int, Bytes]) -> None:
         for index, data in contents.items():
-            self._backend.write(self.regions[index], data)
+            self._backend.write(self.region(index), data)
 
     def fill(self, lifetime: Lifetime, byte: int) -> None:
         if lifetime is Lifetime.SCRATCH:
-            for arena, size in zip(self._arenas, self._model.arenas, strict=False):
+            for arena, size in zip(self.arenas, self._model.arenas, strict=False):
                 self._backend.fill(arena, byte, size)
         for index, size in self._sizes(lifetime).items():
-            self._backend.fill(self.regions[index], byte, size)
+            self._backend.fill(self.region(index), byte, size)
 
     def _sizes(self, lifetime: Lifetime) -> dict[int, int]:
-        regions = enumerate(self._model.regions)
-        return {n: self._image_sizes.get(n, r.size) for n, r in regions if r.lifetime is lifetime and r.arena < 0}
+        own = ((n, r) for n, r in enumerate(self._model.regions) if r.lifetime is lifetime and r.arena < 0)
+        return {n: self._images[n].nbytes if n in self._images else region.size for n, region in own}
 
     def _allocate(self, size: int) -> Memory:
         return self._backend.allocate(min(size + PADDING, self._limits.allocation_size))

@@ -33,7 +33,7 @@ class Opener:
                 f"the model was compiled for {built.device_name} with driver {built.driver_version}, not for {device}; "
                 "gpucache.load rebuilds it"
             )
-        self._binaries = [program.binary and program.binary.read() for program in model.programs]
+        self._binaries = [program.binary.read() if program.binary else None for program in model.programs]
         self._host_functions = host_functions(model, host)
         state = [tensor for tensor in model.tensors if model.regions[tensor.region].lifetime is Lifetime.STATE]
         self._first_values = {tensor.region: tensor.descriptor.data for tensor in state if tensor.descriptor.data}
@@ -54,7 +54,7 @@ class Opener:
     def reset(self, binding: Binding) -> None:
         for region, size in self._resets.items():
             binding.backend.fill(binding.regions[region], 0, size)
-        binding.memory.restore(dict(self._reset_values))
+        binding.memory.restore(self._reset_values)
 
     def move_to_opencl(self, old: Binding) -> Binding:
         """Close `old`, and return an OpenCL binding with its weights and its state."""

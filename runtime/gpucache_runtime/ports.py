@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, cast
@@ -9,12 +10,12 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from gpucache_runtime.backend import Action, Memory, Staging
+from gpucache_runtime.backend import Action, Staging
 from gpucache_runtime.binding import Binding
 from gpucache_runtime.device import Device
 from gpucache_runtime.errors import InputError
 from gpucache_runtime.inputs import checked_array
-from gpucache_runtime.tensors import DeviceTensor, describe
+from gpucache_runtime.tensors import DeviceTensor, describe, same_layout
 from gpucache_schema import CompiledModel, Port, Signature, Step, TensorDescriptor
 
 if TYPE_CHECKING:
@@ -25,10 +26,6 @@ def is_device_object(value: object) -> bool:
     if value is None or type(value) is np.ndarray:
         return False
     return isinstance(value, DeviceTensor) or any(cls.__module__.startswith("pyopencl") for cls in type(value).__mro__)
-
-
-def same_layout(first: TensorDescriptor, second: TensorDescriptor) -> bool:
-    return all(getattr(first, name) == getattr(second, name) for name in ("dtype", "shape", "layout", "storage"))
 
 
 @dataclass(eq=False)
@@ -80,11 +77,13 @@ class Runner:
 
     def bind(self, inputs: Mapping[int, Any], outputs: Mapping[int, Any]) -> None:
         pairs = [(self._inputs[n], x) for n, x in inputs.items()] + [(self._outputs[n], x) for n, x in outputs.items()]
-        for slot, value in pairs:
-            if value is not None:
-                self._adopt(slot, value)
+        externals = {slot: self._adopt(slot, value) for slot, value in pairs if value is not None}
         for slot, value in pairs:
             slot.bound = value
+            self._attach(slot, externals.get(slot))
+            if value is not None:  # The memory that it replaces is freed.
+                replaced = slot.port.tensor if slot.converts else slot.port.stored
+                self._binding.memory.regions.pop(self._tensors[replaced].region, None)
 
     def run(self, inputs: Sequence[Any]) -> list[NDArray[Any]]:
         binding = self._binding
@@ -148,17 +147,24 @@ class Runner:
         return cast(DeviceTensor, value)
 
     def _check_apart(self, externals: dict[_Slot, DeviceTensor]) -> None:
-        from gpucache_runtime.opencl.external import overlap
+        """Kernels take it for granted that nothing else lies where an output does."""
+        from gpucache_runtime.opencl.external import address
 
-        def span(slot: _Slot) -> tuple[Memory, int]:
-            if slot in externals:
-                return externals[slot].memory, externals[slot].descriptor.nbytes
-            return self._binding.memory.regions[self._tensors[slot.port.tensor].region], slot.port.descriptor.nbytes
-
-        for output in self._outputs:
-            for other in self._slots if output in externals else externals:
-                if other is not output and overlap(*span(output), *span(other)):
-                    raise InputError(f"{output.what} would overwrite {other.what}; give it memory of its own")
+        spans = []
+        for position, slot in enumerate(self._slots):
+            external = externals.get(slot)
+            memory = (
+                external.memory if external else self._binding.memory.region(self._tensors[slot.port.tensor].region)
+            )
+            spans.append((*address(memory), (external or slot.port).descriptor.nbytes, position))
+        spans.sort()
+        for n, (base, start, size, position) in enumerate(spans):
+            for other_base, other_start, _, other in itertools.islice(spans, n + 1, None):
+                if other_base != base or other_start >= start + size:
+                    break
+                first, last = (self._slots[index] for index in sorted((position, other)))
+                if last.written:
+                    raise InputError(f"{last.what} would overwrite {first.what}; give it memory of its own")
 
     def _attach(self, slot: _Slot, external: DeviceTensor | None) -> None:
         port, binding = slot.port, self._binding
@@ -166,12 +172,8 @@ class Runner:
         slot.converts = external is None or same_layout(external.descriptor, port.descriptor)
         for tensor in (port.tensor, port.stored) if slot.stored else (port.tensor,):
             region = self._tensors[tensor].region
-            replaced = external is not None and slot.converts == (tensor == port.tensor)
-            memory = external.memory if external and replaced else binding.memory.regions[region]
-            if memory is not binding.regions[region]:
-                binding.regions[region] = memory
-                for launch, position in binding.users[region]:
-                    self._opencl.rebind(launch, position, memory)
+            replaced = slot.converts == (tensor == port.tensor)
+            binding.use(region, external.memory if external and replaced else binding.memory.region(region))
 
     def _staging(self, slot: _Slot) -> Staging:
         if slot.staging is None:

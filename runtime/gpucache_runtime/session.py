@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import statistics
 import threading
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, Self
 
 from numpy.typing import NDArray
@@ -40,6 +41,7 @@ class Session:
         arena: Arena | None = None,
     ) -> None:
         self.model, self.device = model, find_device(device)
+        self._arena = arena
         self._lock = threading.RLock() if arena is None else arena.lock
         self._signatures = {signature.key: signature for signature in model.signatures}
         self._runners: dict[str, Runner] = {}
@@ -48,8 +50,11 @@ class Session:
             self._binding = self._opener.open()
         self._closed = False
         self.executor = self._binding.backend.name
-        self.nbytes = self._binding.memory.nbytes
-        """The device memory that it holds, without a shared arena."""
+
+    @property
+    def nbytes(self) -> int:
+        """The device memory that it holds, without a shared arena and the caller's tensors."""
+        return 0 if self._closed else self._binding.memory.nbytes
 
     def run(self, key: str, inputs: Sequence[Any]) -> list[NDArray[Any]]:
         """Run a signature and wait. Inputs and outputs are in its ports' order; None stands for a bound input."""
@@ -117,6 +122,15 @@ class Session:
         with self._using(None):
             self._opener.reset(self._binding)
 
+    def adopt_state(self, other: Session) -> None:
+        """Take over the resource variables of another session, where their names, types and shapes agree."""
+        own = _resources(self.model)
+        with other._using(None):
+            contents = other._binding.memory.contents(Lifetime.STATE)
+        with self._using(None):
+            shared = {own[key]: contents[region] for key, region in _resources(other.model).items() if key in own}
+            self._binding.memory.restore(shared)
+
     def close(self) -> None:
         """Free the device memory. Tensors that the caller still holds stay valid."""
         if inherited():
@@ -148,6 +162,20 @@ class Session:
                 self.executor = self._binding.backend.name
                 self._runners.clear()
             with self._binding.backend.active():
+                if self._arena is not None:
+                    self._binding.use_arenas(self._arena.blocks)
                 if key is not None and key not in self._runners:
                     self._runners[key] = Runner(self._binding, self.device, self.model, self._signatures[key])
                 yield None if key is None else self._runners[key]
+
+
+def _resources(model: CompiledModel) -> dict[object, int]:
+    """The region of each variable that is never reset. Variables that look alike are told apart by their order."""
+    seen: Counter[object] = Counter()
+    regions: dict[object, int] = {}
+    for tensor in model.tensors:
+        if model.regions[tensor.region].lifetime is Lifetime.STATE and not tensor.resettable:
+            look = tensor.name, replace(tensor.descriptor, data=None)
+            seen[look] += 1
+            regions[look, seen[look]] = tensor.region
+    return regions

@@ -6,6 +6,7 @@ import threading
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gpucache_runtime.backend import Memory
@@ -13,7 +14,7 @@ from gpucache_runtime.device import Device, DeviceSpec, find_device
 from gpucache_runtime.errors import InputError
 from gpucache_runtime.inputs import checked_array
 from gpucache_runtime.memory import PADDING, check_room
-from gpucache_schema import DecodeError, Payload, Storage, TensorDescriptor
+from gpucache_schema import DataType, DecodeError, Layout, Payload, Storage, TensorDescriptor
 from gpucache_schema.checks import check
 
 if TYPE_CHECKING:
@@ -36,10 +37,7 @@ class DeviceTensor:
     def __init__(self, descriptor: TensorDescriptor, *, device: DeviceSpec = None, memory: Memory = None) -> None:
         from gpucache_runtime.opencl.external import checked_memory
 
-        try:
-            check(descriptor)
-        except DecodeError as error:
-            raise InputError(f"the tensor descriptor cannot be used, as {error}") from None
+        check_descriptor(descriptor)
         self.device = find_device(device)
         self.descriptor = replace(descriptor, data=None)
         self._backend = backend = opencl_backend(self.device)
@@ -56,6 +54,13 @@ class DeviceTensor:
                 backend.fill(self.memory, 0, descriptor.nbytes)
             else:
                 backend.write(self.memory, descriptor.data.read())
+
+    @classmethod
+    def of(cls, array: ArrayLike, *, storage: str = "auto", device: DeviceSpec = None) -> DeviceTensor:
+        """A tensor that holds a copy of `array`. `storage` is as for a model: "auto" is a dense buffer."""
+        data = np.asarray(array)
+        descriptor = with_storage(TensorDescriptor(DataType.of(data.dtype), data.shape), storage)
+        return cls(descriptor.with_array(data), device=device)
 
     @classmethod
     def around(cls, value: Any, descriptor: TensorDescriptor, device: Device, what: str) -> DeviceTensor:
@@ -96,26 +101,45 @@ class DeviceTensor:
         return f"<DeviceTensor {describe(self.descriptor)}>"
 
 
+def check_descriptor(descriptor: TensorDescriptor) -> None:
+    if not isinstance(descriptor, TensorDescriptor):
+        raise InputError(f"a TensorDescriptor is needed, not {type(descriptor)}; DeviceTensor.of takes an array")
+    try:
+        check(descriptor)
+    except DecodeError as error:
+        raise InputError(f"the tensor descriptor cannot be used, as {error}") from None
+
+
+def with_storage(descriptor: TensorDescriptor, storage: str) -> TensorDescriptor:
+    named = {member.name.lower(): member for member in Storage}
+    if storage == "auto":
+        return replace(descriptor, layout=Layout.DENSE, storage=Storage.BUFFER)
+    if storage not in named:
+        raise InputError(f"storage is one of auto, {', '.join(named)}, not {storage!r}")
+    return replace(descriptor, layout=Layout.PHWC4, storage=named[storage])
+
+
+def same_layout(first: TensorDescriptor, second: TensorDescriptor) -> bool:
+    return all(getattr(first, name) == getattr(second, name) for name in ("dtype", "shape", "layout", "storage"))
+
+
 def describe(tensor: TensorDescriptor) -> str:
     return f"{tensor.dtype.numpy} {list(tensor.shape)} in a {tensor.layout.name.lower()} {tensor.storage.name.lower()}"
 
 
 class Arena:
-    """Scratch memory for several models of one device, which then run one at a time.
+    """Scratch memory for several models of one device, which then run one at a time. It grows to the largest need."""
 
-    It grows to the largest need. Load the largest model first, or give its `size`: a model keeps the memory that
-    it was loaded with, so growing leaves the smaller block alive until the earlier models are closed.
-    """
-
-    def __init__(self, size: int = 0) -> None:
+    def __init__(self) -> None:
         self.lock = threading.RLock()
-        self._least = size
+        self.blocks: list[Memory] = []
+        """Replaced by a new list when one grows. Each model moves over at its next run."""
+        self._sizes: list[int] = []
         self._queue: object = None
-        self._blocks: list[tuple[Memory, int]] = []
 
     @property
     def nbytes(self) -> int:
-        return sum(size for _, size in self._blocks)
+        return sum(self._sizes)
 
     def reserve(self, device: Device, sizes: tuple[int, ...]) -> list[Memory]:
         """A block of at least each size."""
@@ -124,10 +148,10 @@ class Arena:
             if self._queue is not None and self._queue != device.queue:
                 raise InputError("the arena belongs to another device or queue; load both models with one device=")
             self._queue = device.queue
-            for index, needed in enumerate(sizes):
-                if index == len(self._blocks) or self._blocks[index][1] < needed:
-                    size = needed if index else max(needed, self._least)
+            for n, size in enumerate(sizes):
+                if n == len(self._sizes) or self._sizes[n] < size:
                     check_room([size], limits)
                     block = backend.allocate(min(size + PADDING, limits.allocation_size))
-                    self._blocks[index : index + 1] = [(block, size)]
-            return [block for block, _ in self._blocks]
+                    self.blocks = [*self.blocks[:n], block, *self.blocks[n + 1 :]]
+                    self._sizes[n : n + 1] = [size]
+            return self.blocks

@@ -77,7 +77,7 @@ class Worker:
                 error = self._missing_linker(self._log()) or error
                 self.close()  # A failed kernel can leave the context unusable.
             raise error
-        return result  # type: ignore[no-any-return]
+        return result
 
     def close(self) -> None:
         process, self._process = self._process, None

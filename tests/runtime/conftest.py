@@ -2,7 +2,7 @@ import pytest
 
 from gpucache.binaries import with_binaries
 from gpucache_runtime import find_device
-from gpucache_runtime.worker import Worker
+from gpucache_runtime.workers import Workers
 from gpucache_schema import decode, encode
 from support.handmade import Forgetful, buffer_model, texture_model
 
@@ -15,9 +15,9 @@ def card():
 
 @pytest.fixture(scope="session")
 def handmade(card):
-    with Worker(card) as worker:
+    with Workers(card) as workers:
         drafts = buffer_model(card), texture_model(card)
-        return [decode(encode(with_binaries(draft, worker, Forgetful())[0])) for draft in drafts]
+        return [decode(encode(with_binaries(draft, workers, Forgetful())[0])) for draft in drafts]
 
 
 @pytest.fixture(scope="session")

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -70,7 +72,9 @@ def test_the_callers_buffers_and_arrays_are_used_in_place(buffers, queue):
 def test_bound_memory_serves_every_run_until_it_is_unbound(buffers):
     x, y = DeviceTensor(DENSE.with_array(X)), DeviceTensor(DENSE)
     with model(buffers, "branch") as net:
+        before = net.session.nbytes
         net.bind(inputs={"x": x}, outputs={"y": y})
+        assert net.session.nbytes == before - 2 * X.nbytes
         assert net.enqueue()["y"] is y
         assert_array_equal(y.download(), 2 * X)
         assert_array_equal(net.run(X + 20)["y"], -X - 20)
@@ -154,16 +158,15 @@ def test_memory_that_does_not_fit_is_refused(buffers, textures, queue, card):
         assert_array_equal(net.run(X)["y"], AFFINE)
 
 
-def test_models_share_an_arena(buffers, queue):
-    arena = Arena()
-    with (
-        model(buffers, "affine", arena=arena) as one,
-        model(buffers, "host", arena=arena) as two,
-        model(buffers) as own,
-    ):
-        assert own.session.nbytes - two.session.nbytes == arena.nbytes == sum(buffers.arenas)
-        assert_array_equal(one.run(X)["y"], AFFINE)
+def test_models_share_an_arena_that_grows(buffers, queue):
+    arena, larger = Arena(), replace(buffers, arenas=(1 << 16,))
+    with model(buffers, "affine", arena=arena) as one, model(larger, "host", arena=arena) as two, model(larger) as own:
+        assert own.session.nbytes - two.session.nbytes == arena.nbytes == 1 << 16
         assert_array_equal(two.run(X)["y"], 1 - 6 * X)
+        assert_array_equal(one.run(X)["y"], AFFINE)
+        scratch = np.empty(SHAPE, np.float32)
+        cl.enqueue_copy(one.device.queue, scratch, arena.blocks[0])
+        assert_array_equal(scratch, 2 * X + WEIGHTS)
     with pytest.raises(InputError, match="another device or queue"):
         model(buffers, None, queue, arena=arena)
 

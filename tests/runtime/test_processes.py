@@ -12,7 +12,7 @@ import pytest
 
 from gpucache.binaries import with_binaries
 from gpucache_runtime import BuildError, Device, DeviceError, LaunchLimitError, devices, find_device
-from gpucache_runtime.worker import Worker
+from gpucache_runtime.workers import Workers
 from gpucache_schema import BinaryFormat, Program, encode
 from support.errands import abort, process_id
 from support.handmade import PRELUDE, Forgetful
@@ -100,14 +100,17 @@ def alive(pid):
 
 
 def test_the_worker_outlives_aborts_and_failed_builds(buffers, card):
-    with Worker(card) as worker:
+    with Workers(card) as workers:
+        worker = workers.members[0]
         first = worker.call(process_id)
         assert first == worker.call(process_id) != os.getpid()
         with pytest.raises(DeviceError, match=r"the driver died .*Abort"):
             worker.call(abort)
         with pytest.raises(BuildError, match="no_such_name"):
             with_binaries(
-                replace(buffers, programs=(Program(PRELUDE + "int f() { return no_such_name; }"),)), worker, Forgetful()
+                replace(buffers, programs=(Program(PRELUDE + "int f() { return no_such_name; }"),)),
+                workers,
+                Forgetful(),
             )
         assert worker.call(process_id) != first
 
@@ -119,6 +122,7 @@ import os, sys, threading
 sys.path.append({str(Path(__file__).parents[1])!r})
 from gpucache_runtime import find_device
 from gpucache_runtime.worker import Worker
+from gpucache_runtime.workers import Workers
 from support.errands import process_id, sleep
 worker = Worker(find_device())
 print(worker.call(process_id), flush=True)
@@ -139,8 +143,8 @@ def test_a_missing_toolchain_is_named(buffers, card, monkeypatch):
     if not (card.is_pocl_cpu and card.info.identity.driver_version.startswith("3.")):
         pytest.skip("only PoCL 3 looks for its linker on the PATH")
     monkeypatch.setenv("PATH", "")
-    with Worker(card) as worker, pytest.raises(DeviceError, match="needs a C toolchain"):
-        with_binaries(buffers, worker, Forgetful())
+    with Workers(card) as workers, pytest.raises(DeviceError, match="needs a C toolchain"):
+        with_binaries(buffers, workers, Forgetful())
 
 
 def test_a_kernel_beyond_the_local_memory_is_refused(buffers, card):
@@ -149,6 +153,6 @@ def test_a_kernel_beyond_the_local_memory_is_refused(buffers, card):
         "__local float t[4096]; t[item()] = a[0]; barrier(CLK_LOCAL_MEM_FENCE); y[item()] = t[(int)b[0]];",
     )
     small = Device(card.handle, replace(card.info, limits=replace(card.info.limits, local_memory=1024)))
-    with Worker(small) as worker, pytest.raises(LaunchLimitError, match="local memory") as caught:
-        with_binaries(replace(buffers, programs=(Program(hungry),)), worker, Forgetful())
+    with Workers(small) as workers, pytest.raises(LaunchLimitError, match="local memory") as caught:
+        with_binaries(replace(buffers, programs=(Program(hungry),)), workers, Forgetful())
     assert caught.value.work_group_size == 4

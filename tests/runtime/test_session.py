@@ -49,6 +49,14 @@ def test_state_lasts_and_only_resettable_state_resets(session):
     assert_array_equal(session.run("sum", [X])[0], WEIGHTS + X + 5)
 
 
+def test_resource_variables_can_be_handed_on(buffers, executor):
+    lasting = replace(buffers, tensors=tuple(replace(tensor, resettable=False) for tensor in buffers.tensors))
+    with Session(lasting, host=HOST, executor=executor) as old, Session(lasting, host=HOST) as new:
+        old.run("sum", [X])
+        new.adopt_state(old)
+        assert_array_equal(new.run("sum", [X])[0], WEIGHTS + 2 * X + 5)
+
+
 def test_replay_repeats_the_last_run(session):
     session.run("sum", [X])
     session.replay("sum", 3)

@@ -25,7 +25,7 @@ class OpenCLBackend:
     name = "opencl"
 
     def __init__(self, device: Device) -> None:
-        self._queue = device.queue
+        self._queue, self._limits = device.queue, device.info.limits
         self._discrete = not device.handle.host_unified_memory
         self._events: list[cl.Event] = []
         """Of the commands whose outcome has not been looked at yet."""
@@ -40,7 +40,7 @@ class OpenCLBackend:
         return memory.get_sub_region(offset, max(size, 1))
 
     def image(self, descriptor: TensorDescriptor) -> Memory:
-        return create_image(self._queue.context, descriptor)
+        return create_image(self._queue.context, descriptor, self._limits)
 
     def write(self, memory: Memory, data: Bytes, offset: int = 0) -> None:
         if len(data):
@@ -61,7 +61,7 @@ class OpenCLBackend:
         if isinstance(memory, cl.Image):
             self.write(memory, bytes([byte]) * size)
         elif size:
-            cl.enqueue_fill_buffer(self._queue, memory, np.uint8(byte), 0, size)
+            cl.enqueue_fill_buffer(self._queue, memory, bytes([byte]), 0, size)
 
     def staging(self, descriptor: TensorDescriptor) -> Staging:
         kind = PinnedStaging if self._discrete and descriptor.nbytes <= MAX_PINNED else DirectStaging
@@ -72,9 +72,6 @@ class OpenCLBackend:
 
     def launch(self, program: cl.Program, operation: Operation, memories: Sequence[Memory]) -> KernelLaunch:
         return KernelLaunch(program, operation, memories)
-
-    def rebind(self, launch: Any, position: int, memory: Memory) -> None:
-        launch.kernel.set_arg(position, memory)
 
     def batch(self, launches: Sequence[KernelLaunch]) -> Action:
         calls, enqueue, events = _calls(self._queue, launches), cl.enqueue_nd_range_kernel, self._events

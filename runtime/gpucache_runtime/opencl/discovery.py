@@ -86,4 +86,9 @@ def _ensure_pocl_folder() -> None:
     except OSError:
         with suppress(OSError):  # With no writable folder at all, the other drivers still work.
             os.environ["POCL_CACHE_DIR"] = folder = tempfile.mkdtemp(prefix="gpucache-pocl-")
-            atexit.register(lambda: inherited() or shutil.rmtree(folder, ignore_errors=True))
+            atexit.register(_remove, folder)
+
+
+def _remove(folder: str) -> None:
+    if not inherited():
+        shutil.rmtree(folder, ignore_errors=True)

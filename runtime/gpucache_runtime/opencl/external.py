@@ -29,7 +29,7 @@ def checked_memory(value: Any, tensor: TensorDescriptor, queue: cl.CommandQueue,
         if (value.type, texel, image_extent(value)) != wanted:
             raise InputError(
                 f"{what} is an RGBA {storage} of {tensor.dtype.numpy} with {list(tensor.extent)} texels, but was given "
-                f"{cl.mem_object_type.to_string(value.type)} of {value.format} with {list(image_extent(value))}"
+                f"{'one' if value.type == wanted[0] else 'another kind'} of {value.format} with {list(image_extent(value))}"
             )
     elif value.size != max(tensor.nbytes, 1):
         raise InputError(
@@ -55,7 +55,8 @@ def _array_memory(array: Any, tensor: TensorDescriptor, queue: cl.CommandQueue, 
         raise InputError(f"{what} takes a row-major array in a buffer, from a multiple of {alignment} bytes; copy it")
     if array.events:
         cl.enqueue_barrier(queue, wait_for=array.events)
-    return cl.Buffer.from_int_ptr(memory.int_ptr).get_sub_region(array.offset, array.nbytes) if array.offset else memory
+    whole: Any = cl.Buffer.from_int_ptr(memory.int_ptr)  # A pooled buffer has no sub-regions of its own.
+    return whole.get_sub_region(array.offset, array.nbytes) if array.offset else memory
 
 
 def follow(queue: cl.CommandQueue, leader: cl.CommandQueue, what: str) -> None:
@@ -72,10 +73,9 @@ def check_access(memory: Memory, written: bool, what: str) -> None:
         raise InputError(f"{what} was given memory that kernels may not {'write' if written else 'read'}")
 
 
-def overlap(first: Memory, first_size: int, second: Memory, second_size: int) -> bool:
-    """Whether two memory objects have bytes in common."""
-    a, b = (memory.associated_memobject or memory for memory in (first, second))
-    return a.int_ptr == b.int_ptr and -first_size < first.offset - second.offset < second_size
+def address(memory: Memory) -> tuple[int, int]:
+    """The allocation that a memory object lies in, and its offset there."""
+    return (memory.associated_memobject or memory).int_ptr, memory.offset
 
 
 def _check_context(context: cl.Context | None, queue: cl.CommandQueue, what: str) -> None:

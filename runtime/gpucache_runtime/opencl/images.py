@@ -3,7 +3,7 @@
 import pyopencl as cl
 
 from gpucache_runtime.errors import DeviceError
-from gpucache_schema import DataType, Storage, TensorDescriptor
+from gpucache_schema import DataType, DeviceLimits, Storage, TensorDescriptor
 
 CHANNEL_TYPES = {
     DataType.FLOAT32: cl.channel_type.FLOAT,
@@ -25,27 +25,25 @@ OBJECT_TYPES = {
 }
 
 
-def create_image(context: cl.Context, tensor: TensorDescriptor) -> cl.Image:
+def create_image(context: cl.Context, tensor: TensorDescriptor, limits: DeviceLimits) -> cl.Image:
     storage = tensor.storage.name.lower()
     if tensor.dtype not in CHANNEL_TYPES:
         raise DeviceError(f"a {storage} cannot hold {tensor.dtype.numpy}; use a buffer")
-    extent = [max(size, 1) for size in tensor.extent]
+    if not limits.holds_image(tensor):
+        raise DeviceError(f"the device has no {storage} of {list(tensor.extent)} texels; use a buffer")
+    width, height, depth = (*(max(size, 1) for size in tensor.extent), 1, 1)[:3]
     layout = cl.ImageDescriptor()
     layout.image_type = OBJECT_TYPES[tensor.storage]
-    layout.shape = tuple(extent)  # The third number sets both the depth and the array's size.
+    layout.shape = width, height, depth  # The depth sets an array's size too.
     layout.pitches = (0, 0)
     layout.num_mip_levels = layout.num_samples = 0
     # The descriptor holds no reference, so the buffer needs a name until the image has it.
     backing = None
     if tensor.storage is Storage.IMAGE_BUFFER:
-        backing = cl.Buffer(context, cl.mem_flags.READ_WRITE, extent[0] * 4 * tensor.dtype.numpy.itemsize)
+        backing = cl.Buffer(context, cl.mem_flags.READ_WRITE, width * 4 * tensor.dtype.numpy.itemsize)
     layout.buffer = backing
     texel = cl.ImageFormat(cl.channel_order.RGBA, CHANNEL_TYPES[tensor.dtype])
-    try:
-        return cl.Image(context, cl.mem_flags.READ_WRITE, texel, desc=layout)
-    except cl.LogicError as error:
-        size = " x ".join(map(str, tensor.extent))
-        raise DeviceError(f"the device has no {storage} of {size} texels ({error}); use a buffer") from error
+    return cl.Image(context, cl.mem_flags.READ_WRITE, texel, desc=layout)
 
 
 def image_extent(image: cl.Image) -> tuple[int, ...]:

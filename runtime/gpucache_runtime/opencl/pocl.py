@@ -7,6 +7,7 @@ holds whatever lies in the program's folder of PoCL's cache when it is first ask
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import pyopencl as cl
 
@@ -47,7 +48,7 @@ def skip_generic_code(device: Device, program: cl.Program) -> None:
 
     A kernel that requires its work group has no use for that, so its specialised code is put there.
     """
-    required = cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE
+    required: Any = cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE
     fixed = {k.function_name for k in program.all_kernels() if any(k.get_work_group_info(required, device.handle))}
     # In this order a variant for any grid comes before one for small grids.
     for code in sorted(Path(os.environ["POCL_CACHE_DIR"]).glob("*/*/*/*-goffs0*/*.so")):

@@ -10,6 +10,8 @@ from gpucache_runtime.backend import Memory
 from gpucache_runtime.opencl.images import image_extent
 from gpucache_schema import TensorDescriptor
 
+_READ_WRITE: Any = cl.map_flags.READ | cl.map_flags.WRITE
+
 
 def to_device(queue: cl.CommandQueue, memory: Memory, host: Any, offset: int = 0, *, wait: bool = True) -> cl.Event:
     """Dropping the event of a copy that has not finished waits for it. So does `to_host`'s."""
@@ -48,8 +50,7 @@ class PinnedStaging:
     def __init__(self, queue: cl.CommandQueue, descriptor: TensorDescriptor, events: list[cl.Event]) -> None:
         self._queue, self._events = queue, events
         pinned = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR, descriptor.nbytes)
-        access = cl.map_flags.READ | cl.map_flags.WRITE
-        mapped, _ = cl.enqueue_map_buffer(queue, pinned, access, 0, (descriptor.nbytes,), np.uint8)
+        mapped, _ = cl.enqueue_map_buffer(queue, pinned, _READ_WRITE, 0, (descriptor.nbytes,), np.dtype(np.uint8))
         self._array = mapped.view(descriptor.dtype.numpy).reshape(descriptor.shape)
 
     def send(self, memory: Memory, array: NDArray[Any]) -> None:
