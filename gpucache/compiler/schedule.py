@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from gpucache.compiler import storage
 from gpucache.compiler.fusion import Group, fuse
 from gpucache.compiler.ir.graph import Block, Function, Graph, Node, Terminal, Value
@@ -145,12 +147,17 @@ class _Scheduler:
                 last_read[self.homes.get(value)] = position
             if isinstance(unit, Group):
                 makers[unit.output] = position, unit
+        # An output that is read again is stored as it would be otherwise, so that asking for it changes no other.
+        rounded = {
+            x for _, group in makers.values() for x in group.leaves() if self.target.half and x.dtype == np.float32
+        }
         last_read |= {self.homes.get(source): len(units) for _, source in moves}
         left = []
         for slot, source in moves:
             position, group = makers.get(source, (-1, None))
             dense = slot.descriptor.layout is Layout.DENSE
             fits = group is not None and (dense or _written_shape(group)[-1:] == slot.descriptor.shape[-1:])
+            fits = fits and not (slot.lifetime is Lifetime.PORT and source in rounded)
             if fits and source not in self.homes and last_read.get(slot, -1) < position:
                 self.homes[source] = slot
             else:

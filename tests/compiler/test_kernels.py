@@ -58,8 +58,12 @@ def test_gpu_variants_under_small_limits(storage, precision, has):
 
 @pytest.mark.parametrize("forced", [False, True], ids=["own", "small_gpu"])
 @pytest.mark.parametrize(("seed", "precision"), [(0, "fp32"), (1, "mixed")])
-def test_any_variant_of_a_product_is_right(seed, precision, forced, has):
-    c, device, rng = cases(families.large_products), small_gpu() if forced else None, np.random.default_rng(seed)
+def test_any_variant_is_right(seed, precision, forced, has):
+    c, device, rng = (
+        cases(families.large_products, families.odd_rows),
+        small_gpu() if forced else None,
+        np.random.default_rng(seed),
+    )
     model = c.source_only(device, lambda options: options[rng.integers(len(options))], has, precision=precision)
     c.check(model, device, TOLERANCES[precision])
 

@@ -96,6 +96,7 @@ def large_products(c):
     integer_conv_case(c, "int8 padded", (1, 6, 7, 16), 16, Window((3, 3), before=(1, 1)), (6, 7))
     integer_conv_case(c, "uint8", (1, 4, 4, 9), 8, Window((2, 2)), (3, 3), (np.uint8, np.uint8, np.int32), (3, 140))
     integer_conv_case(c, "int16", (1, 2, 3, 40), 5, Window(), (2, 3), (np.int16, np.int8, np.int64), (0, 0))
+    conv_case(c, "one filter", (1, 9, 8, 5), 1, Window((3, 3), before=(1, 1)), (9, 8))
     x, data = c.input((3, 64))
     for blocks in (1, 4):
         values, scales = c.random((10, 1, 1, 64), np.int8) >> 4, c.random((10, blocks))
@@ -108,3 +109,24 @@ def large_products(c):
     spread = c.map("fmax(a, 0.0f)", a=c.b.depthwise(x, c.b.constant(filters), window, (4, 4)))
     expected = np.maximum(np.einsum("byxijc,ijc->byxc", windows(data, window, (4, 4)), filters), 0) @ mix[:, 0, 0].T
     c.expect("separable", c.b.dense(spread, Weights(mix)), expected)
+
+
+def odd_rows(c):
+    """Rows that no vector width divides, and that are longer than one."""
+    x, data = c.input((2, 4, 3, 21))
+    window, filters, mix = Window((3, 3), before=(1, 1)), c.random((3, 3, 21)), c.random((19, 1, 1, 21))
+    sums = np.einsum("byxijc,ijc->byxc", windows(data, window, (4, 3)), filters)
+    for name in ("alone", "mixed"):
+        spread = c.map("a + b", a=c.b.depthwise(x, c.b.constant(filters), window, (4, 3)), b=c.b.constant(mix[0, 0]))
+        expected = sums + mix[0, 0]
+        if name == "mixed":
+            spread = c.map(
+                "a * b", a=c.b.dense(spread, Weights(mix)), b=c.b.slice(x, (*[slice(None)] * 3, slice(1, 20)))
+            )
+            expected = expected @ mix[:, 0, 0].T * data[..., 1:20]
+        c.expect(name, spread, expected)
+    shifted = c.map("a - b", a=x, b=c.b.reduce("max", x, (3,)))
+    expected = data - data.max(3, keepdims=True)
+    c.expect(
+        "rows", c.map("a / b", a=shifted, b=c.b.reduce("sum", shifted, (3,))), expected / expected.sum(3, keepdims=True)
+    )

@@ -15,24 +15,27 @@ class Index(NamedTuple):
     row: str
     column: str
     length: int
+    segment: int = 0
+    """A vector read here starts at a multiple of its width, unless this is set. Then it starts anywhere, and stays
+    inside one of the equal segments of this length that the tensor consists of. Only CPUs load such vectors."""
 
     @classmethod
-    def at(cls, flat: str, size: int) -> "Index":
-        return cls("0", flat, size)
+    def at(cls, flat: str, size: int, segment: int = 0) -> "Index":
+        return cls("0", flat, size, segment)
 
     @classmethod
-    def of(cls, coordinates: Sequence[str], shape: Sequence[int]) -> "Index":
+    def of(cls, coordinates: Sequence[str], shape: Sequence[int], segment: int = 0) -> "Index":
         row = "0"
         for coordinate, size in zip(coordinates[:-1], shape, strict=False):
             row = add(times(row, size), coordinate)
-        return cls(row, coordinates[-1], shape[-1]) if shape else cls("0", "0", 1)
+        return cls(row, coordinates[-1], shape[-1], segment) if shape else cls("0", "0", 1)
 
     @property
     def flat(self) -> str:
         return add(times(self.row, self.length), self.column)
 
     def in_rows_of(self, length: int) -> "Index":
-        """The same position."""
+        """The same position, for working out coordinates."""
         if length == self.length:
             return self
         if self.length % length == 0:
@@ -48,7 +51,7 @@ class Index(NamedTuple):
     def coordinates(self, shape: Sequence[int]) -> list[str]:
         if not shape:
             return []
-        row, column, _ = self.in_rows_of(shape[-1])
+        row, column, *_ = self.in_rows_of(shape[-1])
         leading = []
         for axis, size in enumerate(shape[:-1]):
             rest = divide(row, math.prod(shape[axis + 1 : -1]))

@@ -17,7 +17,7 @@ from gpucache.compiler.codegen.templates import render
 from gpucache.compiler.codegen.values import Values
 from gpucache.compiler.ir.graph import Value
 from gpucache.compiler.target import Target
-from gpucache_schema import Operation, Program
+from gpucache_schema import Layout, Operation, Program
 
 OPTIONS = "-cl-std=CL1.2 -w"
 
@@ -36,7 +36,8 @@ class KernelWriter(Values):
         """The selectors of `args.dst`, for `width` neighbours in rows of `length`. They may reach past a row's end.
 
         Link(sums, row, column) runs the group's elementwise code on the values of `linked`, Store(result, row, column)
-        stores what that gave, and Write does both. Without a linked value, Link and Write take no sums.
+        stores what that gave, and Write does both. Without a linked value, Link and Write take no sums, and a CPU
+        moves a row's last vector back so that it ends with the row.
         """
 
         def link(*parameters: str) -> str:
@@ -73,16 +74,21 @@ class KernelWriter(Values):
         output = self.job.group.output
         result = ctype.register(output.dtype)
         sums = ctype.register(linked.dtype) if linked else ""
-        piece = ctype.widest(width, length) if all(op.vector for op, _ in self.chain(output)) else 1
+        vectors = all(op.vector for op, _ in self.chain(output))
+        piece = ctype.widest(width, length) if vectors else 1
+        known = {linked: ctype.narrowed(linked.dtype, width, "sums")} if linked else {}
 
         def body() -> str:
             if piece == width:
-                known = {linked: ctype.narrowed(linked.dtype, width, "sums")} if linked else {}
                 return self.evaluate(output, Index("row", "column", length), width, known)
             column = f"min(column + lane, {length - piece})"
             given = f", vload{piece}(0, given + lane)" if piece > 1 else ", given[lane]"
             part = f"{self._link(length, piece, linked)}(ARGUMENTS, row, {column}{given if linked else ''})"
-            return render("pieces.cl", type=result, width=width, piece=piece, part=part, sums=sums)
+            pieces = render("pieces.cl", type=result, width=width, piece=piece, part=part, sums=sums)
+            if not (vectors and self._stores_anywhere(length, width)):
+                return pieces
+            inside = self.evaluate(output, Index("row", "column", length, length), width, known)
+            return f"if (column <= {length - width}) {{\n{inside}\n}}\n{pieces}" if linked else inside
 
         extra = f", {ctype.vector(sums, width)} sums" if linked else ""
         return self.function(("link", width), ctype.vector(result, width), extra, body)
@@ -92,12 +98,20 @@ class KernelWriter(Values):
         piece = 4 if access.sliced else ctype.widest(width, length)
 
         def body() -> str:
+            whole = ""
+            if piece == width or self._stores_anywhere(length, width):
+                whole = access.store("result", Index("row", "column", length), width) + ";"
             if piece == width and length % width == 0:
-                return access.store("result", Index("row", "column", length), width) + ";"
+                return whole
             store = access.store("part", Index("row", "(column + lane)", length), piece)
-            return render("store_pieces.cl", type=access.register, width=width, piece=piece, length=length, store=store)
+            context = {"type": access.register, "width": width, "piece": piece, "length": length}
+            return render("store_pieces.cl", store=store, whole="" if access.sliced else whole, **context)
 
         return self.function(("store", width), "void", f", {ctype.vector(access.register, width)} result", body)
+
+    def _stores_anywhere(self, length: int, width: int) -> bool:
+        """Whether a vector that lies inside a row needs no pieces, wherever it starts."""
+        return not self.target.gpu and width <= length and self.job.destination.descriptor.layout is Layout.DENSE
 
 
 def program(kernels: Sequence[Kernel], target: Target) -> Program:

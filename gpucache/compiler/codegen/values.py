@@ -1,7 +1,7 @@
 """Reads a value inside a kernel: from memory if it is stored, or else through a function that computes it.
 
-Functions take the kernel's PARAMETERS and a position. A read of `width` neighbours starts at a flat index that the
-width divides. Whatever cannot give that many at once is read in pieces.
+Functions take the kernel's PARAMETERS and a position. Whatever cannot give `width` neighbours at once is read
+in pieces.
 """
 
 from __future__ import annotations
@@ -23,11 +23,13 @@ from gpucache.compiler.ir.primitives import Elementwise, Point, Reduce, View
 from gpucache.compiler.ir.strides import runs
 from gpucache.compiler.ir.uses import root
 from gpucache.compiler.schedule import Job
+from gpucache.compiler.target import Target
+from gpucache_schema import Layout
 
 
 class Values:
-    def __init__(self, job: Job) -> None:
-        self.job = job
+    def __init__(self, job: Job, target: Target) -> None:
+        self.job, self.target = job, target
         self.parameters = Parameters()
         self.functions: list[str] = []
         self.preludes: dict[str, None] = {}
@@ -42,22 +44,22 @@ class Values:
             return ctype.splat(name, width, self.statistics[value])
         if value.data is not None and value.size == 1:
             return ctype.splat(name, width, self.parameters.scalar(hint, value, value.data.reshape(())))
-        piece = self.native_width(value, width, hint)
+        piece = self.native_width(value, width, index.segment)
         if piece == width and value not in self.computed:
             return self.access(value, hint).load(index, width)
-        here = Index("row", "column", index.length)
+        here = index._replace(row="row", column="column")
 
         def body() -> str:
             if piece == width:
                 return self._compute(self.computed[value], here, width)
-            position = here._replace(column="(column + lane)")
+            position = Index("row", "(column + lane)", index.length)
             if here.length % width:
                 position = Index.at(f"({here.flat} + lane)", value.size)
             return render(
                 "pieces.cl", type=name, width=width, piece=piece, part=self.read(value, position, piece, hint)
             )
 
-        function = self.function((value, width, index.length), ctype.vector(name, width), "", body)
+        function = self.function((value, width, here), ctype.vector(name, width), "", body)
         return f"{function}(ARGUMENTS, {index.row}, {index.column})"
 
     def function(self, key: Hashable, result: str, extra: str, body: Callable[[], str]) -> str:
@@ -73,24 +75,49 @@ class Values:
             return self.parameters.constant(hint, value, value.data)
         return self.parameters.tensor(hint, self.job.sources[value])
 
-    def native_width(self, value: Value, wanted: int, hint: str = "") -> int:
-        """The most neighbours, up to `wanted`, that `value` gives at once."""
+    def native_width(self, value: Value, wanted: int, segment: int = 0) -> int:
+        """The most neighbours, up to `wanted`, that `value` gives at once. See Index for `segment`."""
+
+        def dividing(*multiples: int) -> int:
+            if segment:
+                return 1 if any(multiple % segment for multiple in multiples) else wanted
+            return ctype.widest(wanted, *multiples)
+
         value = root(value)
         if value not in self.computed:
-            slot = self.job.sources.get(value)
-            return Access(hint, slot.descriptor).load_width(wanted) if slot else wanted
+            if self.is_dense(value):
+                return wanted
+            return 1 if segment else Access("", self.job.sources[value].descriptor).load_width(wanted)
         node = self.computed[value]
         match node.op:
             case View(strides, offset):
                 *outer, (size, stride) = [(1, 0), *runs(value.shape, strides)]
-                if stride == 1:
-                    return ctype.widest(wanted, size, offset, *(step for _, step in outer))
-                return ctype.widest(wanted, size) if stride == 0 else 1
+                if stride == 0 or (stride == 1 and not self.target.gpu and self.is_dense(root(node.inputs[0]))):
+                    return dividing(size)
+                return dividing(size, offset, *(step for _, step in outer)) if stride == 1 else 1
             case Point():
-                return ctype.widest(wanted, node.op.vector)
+                return dividing(node.op.vector)
             case Reduce():
-                return ctype.widest(wanted, value.shape[2])
+                return dividing(value.shape[2])
         return wanted if all(op.vector for op, _ in self.chain(value)) else 1
+
+    def is_dense(self, value: Value) -> bool:
+        """Whether it lies in memory in row-major order."""
+        slot = self.job.sources.get(value)
+        return slot.descriptor.layout is Layout.DENSE if slot else value.data is not None
+
+    def whole_width(self, value: Value, wanted: int, segment: int = 0) -> int:
+        """As `native_width`, but also for the Points and broadcasts that the value's chain reads."""
+        sources = [root(x) for _, node in self.chain(value) for x in node.inputs if x.size == value.size]
+        makers = [node for x in sources if (node := self.computed.get(x))]
+        costly = [n.output for n in makers if isinstance(n.op, Point) or (isinstance(n.op, View) and 0 in n.op.strides)]
+        return min(self.native_width(x, wanted, segment) for x in (value, *costly))
+
+    def cpu_vectors(self, value: Value, length: int, divisor: int) -> tuple[int, int]:
+        """The width and the segment for reading rows of `length`. Aligned vectors have to divide `divisor`."""
+        aligned = self.whole_width(value, ctype.widest(16, divisor))
+        free = min(8, 1 << (length.bit_length() - 1))
+        return (free, length) if free > aligned and self.whole_width(value, free, length) == free else (aligned, 0)
 
     def chain(self, value: Value) -> list[tuple[Elementwise, Node]]:
         """The elementwise nodes that lead to `value` at one position, in order."""
@@ -119,17 +146,17 @@ class Values:
             lines.append(self._step(op, node.output, bindings, names[node.output], width))
         return "\n".join([*lines, f"return {names.get(value) or self.read(value, index, width, 'src')};"])
 
-    def selectors(self, value: Value, width: int, hint: str) -> dict[str, Callable[..., str]]:
+    def selectors(self, value: Value, width: int, hint: str, segment: int = 0) -> dict[str, Callable[..., str]]:
         def read(*coordinates: str) -> str:
             if len(coordinates) != value.rank:
                 raise ValueError(f"a tensor of shape {list(value.shape)} takes {value.rank} coordinates")
-            return self.read(value, Index.of(coordinates, value.shape), width, hint)
+            return self.read(value, Index.of(coordinates, value.shape, segment), width, hint)
 
         def read_or(fill: str, *pixel: str) -> str:
             """Read(batch, y, x, channel), or `fill` where y or x is outside."""
             source, axes, inside = root(value), [1, 2], None
             if source in self.job.sources and (image := self.access(source, hint)).sliced:
-                whole = image.view == value.shape and image.load_width(width) == width
+                whole = image.view == value.shape and self.native_width(source, width, segment) == width
                 inside = image.load_pixel(*pixel, width=width) if whole else None
                 axes = [axis for axis in axes if not (whole and fill == "0" and image.has_border(axis))]
             checks = " && ".join(f"(uint){pixel[axis]} < {value.shape[axis]}" for axis in axes) or "true"
@@ -138,7 +165,7 @@ class Values:
 
         offered: dict[str, Callable[..., str]] = {
             "Read": read,
-            "At": lambda flat: self.read(value, Index.at(flat, value.size), width, hint),
+            "At": lambda flat: self.read(value, Index.at(flat, value.size, segment), width, hint),
             "Dim": lambda axis: str(value.shape[int(axis.strip("()"))]),
         }
         if value.rank == 4:
@@ -175,7 +202,7 @@ class Values:
         terms = [times(c, stride) for c, (_, stride) in zip(index.coordinates([n for n, _ in axes]), axes, strict=True)]
         # Slices of one tensor differ in their offset alone, and so share a kernel.
         offset = self.parameters.scalar("offset", node, np.array(view.offset, np.int32)) if view.offset else "0"
-        position = Index.at("position", source.size)
+        position = Index.at("position", source.size, index.segment)
         if axes[-1][1] == 0:
             result = ctype.splat(ctype.register(source.dtype), width, self.read(source, position, 1, "src"))
         else:
@@ -195,7 +222,7 @@ class Values:
             )
 
         names: dict[str, Selectors] = {
-            name: self.selectors(value, 1 if name in point.scalar_operands else width, name)
+            name: self.selectors(value, 1 if name in point.scalar_operands else width, name, index.segment)
             for name, value in zip(point.operands, node.inputs, strict=True)
         }
         names["dst"] = {"Write": write, "Dim": lambda axis: str(out.shape[int(axis.strip("()"))])}

@@ -1,10 +1,14 @@
 {# A product for CPU devices. A work item gathers a block of rows into a tile, computing whatever was fused into them.
    It then passes over the tile once for each panel of columns, with `rows` x `vectors` sums in registers.
-   Bytes are multiplied as pairs of shorts (`unit` is 2), which is one instruction on x86 and Arm. #}
+   Bytes are multiplied as pairs of shorts (`unit` is 2), which is one instruction on x86 and Arm.
+   With `dots`, there are hardly any columns, and a vector holds `unit` partial sums of one. #}
 {% import "patches.cl" as patches %}
-{% set sum = vector(type, width) %}
+{% set sum = vector(type, unit if dots else width) %}
 {% set panel = vectors * width %}
 {% set depth = -(-p.k // unit) %}
+{% macro stage(count, elements, k) -%}
+  STORE_LOCAL({{ vector(staged, count) }}, {{ patches.factor(p, staged, count, elements) }}, &tile[r][{{ k }}]);
+{%- endmacro %}
 {% if unit == 2 %}
 typedef int __attribute__((may_alias)) pair;
 {% endif %}
@@ -23,24 +27,19 @@ for (int base = first_row; base < last_row; base += {{ tile_rows or rows }}) {
   for (int r = 0; r < count; r++) {
     {{ patches.window(p, "base + r") | indent(4) }}
     {% if p.k % unit %}
-    tile[r][{{ p.k }}] = 0;
+    for (int k = {{ p.k }}; k < {{ depth * unit }}; k++) tile[r][k] = 0;
     {% endif %}
     {% if stretch %}
     {# With few channels, a whole row of the window is copied at once, in vectors of which the last overlaps. #}
     {% set run = p.window.size[1] * p.channels %}
-    {% if p.pointwise %}
-    const int corner = (batch * {{ p.m }} + base + r) * {{ run }};
-    {% else %}
     const int corner = ((image * {{ p.src.shape[1] }} + top) * {{ p.src.shape[2] }} + left) * {{ p.channels }};
     if (top >= 0 && top + {{ (p.window.size[0] - 1) * p.window.dilation[0] }} < {{ p.src.shape[1] }}
-        && left >= 0 && left + {{ p.window.size[1] }} <= {{ p.src.shape[2] }})
-    {% endif %}
-    {
+        && left >= 0 && left + {{ p.window.size[1] }} <= {{ p.src.shape[2] }}) {
       for (int y = 0; y < {{ p.window.size[0] }}; y++) {
         for (int start = 0; start < {{ run }}; start += {{ stretch }}) {
           const int k = min(start, {{ run - stretch }});
           {% set elements = "args.src.Stretch(corner + y * %d + k)" % (p.window.dilation[0] * p.src.shape[2] * p.channels) %}
-          vstore{{ stretch }}({{ patches.factor(p, staged, stretch, elements) }}, 0, &tile[r][y * {{ run }} + k]);
+          {{ stage(stretch, elements, "y * %d + k" % run) }}
         }
       }
       continue;
@@ -49,9 +48,9 @@ for (int base = first_row; base < last_row; base += {{ tile_rows or rows }}) {
     #pragma nounroll
     for (int tap = 0; tap < {{ p.k // p.channels }}; tap++) {
       #pragma {{ "unroll" if p.channels < 8 and not p.computed else "nounroll" }}
-      for (int c = 0; c < {{ p.channels }}; c += {{ gather }}) {
-        const {{ vector(staged, gather) }} factors = {{ patches.factor(p, staged, gather, patches.tap(p, "base + r", "tap", "c")) }};
-        *(__local {{ vector(staged, gather) }}*)&tile[r][tap * {{ p.channels }} + c] = factors;
+      for (int start = 0; start < {{ p.channels }}; start += {{ gather }}) {
+        const int c = {{ "min(start, %d)" % (p.channels - gather) if p.channels % gather else "start" }};
+        {{ stage(gather, patches.tap(p, "base + r", "tap", "c"), "tap * %d + c" % p.channels) }}
       }
     }
   }
@@ -81,13 +80,15 @@ for (int base = first_row; base < last_row; base += {{ tile_rows or rows }}) {
         {% for i in range(rows) %}
         {% if unit == 2 %}
         const {{ vector("short", width * 2) }} a{{ i }} = as_short{{ width * 2 }}(({{ sum }})(((__local pair*)tile[r + {{ i }}])[k]));
+        {% elif dots %}
+        const {{ sum }} a{{ i }} = ((__local {{ sum }}*)tile[r + {{ i }}])[k];
         {% elif tile_rows %}
         const {{ type }} a{{ i }} = tile[r + {{ i }}][k];
         {% else %}
         const {{ type }} a{{ i }} = {{ patches.factor(p, type, 1, patches.at(p, "base", "k")) }};
         {% endif %}
         {% for j in range(vectors) %}
-        {% if unit == 1 %}
+        {% if unit != 2 %}
         sum{{ i }}_{{ j }} += a{{ i }} * b{{ j }};
         {% elif builtin %}
         sum{{ i }}_{{ j }} += __builtin_ia32_pmaddwd256(a{{ i }}, b{{ j }});
@@ -109,7 +110,9 @@ for (int base = first_row; base < last_row; base += {{ tile_rows or rows }}) {
         #pragma {{ "unroll" if vectors <= 3 and p.n % width == 0 else "nounroll" }}
         for (int j = 0; j < {{ vectors }}; j++) {
           const int column = n + j * {{ width }};
-          {{ "if (column < %d) " % p.n if p.n % panel }}args.dst.Write(sums[i][j], batch * {{ p.m }} + base + r + i, column);
+          const {{ vector(type, width) }} total = {% for n in range(unit if dots else 1) %}sums[i][j]{{ ".s%x" % n if dots }}{{ ";" if loop.last else " + " }}{% endfor %}
+
+          {{ "if (column < %d) " % p.n if p.n % panel }}args.dst.Write(total, batch * {{ p.m }} + base + r + i, column);
         }
       }
     }

@@ -40,19 +40,16 @@ INLINE int local_id(void) { int id; __asm__("mov.u32 %0, %%tid.x;" : "=r"(id)); 
 #define STORE(type, n, value, pointer) (*(__global type##n*)(pointer) = (value))
 #define UNROLL _Pragma("unroll")
 {% else %}
-// A caller's buffer may be host memory of any alignment.
+// Vectors start anywhere. PoCL's vloadn and conversions would do, but move narrow integers one by one.
+#define UNALIGNED(space, type, pointer) (((space struct __attribute__((packed, may_alias)) { type value; }*)(pointer))->value)
+#define LOAD(type, n, pointer) UNALIGNED(__global, type##n, pointer)
+#define STORE(type, n, result, pointer) (UNALIGNED(__global, type##n, pointer) = (result))
+#define STORE_LOCAL(type, result, pointer) (UNALIGNED(__local, type, pointer) = (result))
 #ifdef __clang__
-// The compiler's own loads and conversions. Those of PoCL's library move narrow integers one by one.
-#define ANYWHERE(type, n, pointer) (((__global struct __attribute__((packed, may_alias)) { type##n value; }*)(pointer))->value)
-#define LOAD(type, n, pointer) ANYWHERE(type, n, pointer)
-#define STORE(type, n, result, pointer) (ANYWHERE(type, n, pointer) = (result))
 {% for type in conversions %}
 #undef convert_{{ type }}
 #define convert_{{ type }}(...) __builtin_convertvector((__VA_ARGS__), {{ type }})
 {% endfor %}
-#else
-#define LOAD(type, n, pointer) vload##n(0, pointer)
-#define STORE(type, n, value, pointer) vstore##n(value, 0, pointer)
 #endif
 #define UNROLL
 {% endif %}

@@ -11,6 +11,8 @@ args.dst.Write(DIV(item, {{ vectors }}), MOD(item, {{ vectors }}) * {{ width }})
 {% else %}
 {{ for_share("row", rows, items) }} {
   #pragma nounroll
-  for (int column = 0; column < {{ vectors * width }}; column += {{ width }}) args.dst.Write(row, column);
+  for (int column = 0; column < {{ vectors * width }}; column += {{ width }}) {
+    args.dst.Write(row, {{ "min(column, %d)" % (length - width) if length % width and not sliced else "column" }});
+  }
 }
 {% endif %}

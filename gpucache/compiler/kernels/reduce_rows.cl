@@ -17,12 +17,21 @@ const int lane = 0;
   {{ pass.type }} total{{ loop.index0 }};
   {
     {{ vector(pass.type, width) }} sums = {{ pass.start }};
-    {{ "UNROLL " if length <= 8 * lanes * width }}for (int base = 0; base < {{ length }}; base += {{ lanes * width }}) {
+    {% set elements = convert(pass.type, width, "args.src%d.Read(row, column)" % loop.index0) %}
+    {{ "UNROLL " if length <= 8 * lanes * width }}for (int base = 0; base < {{ length - length % width }}; base += {{ lanes * width }}) {
       const int column = base + lane * {{ width }};
-      if (column < {{ length }}) {
-        sums = {{ combine(pass.kind, pass.type, "sums", convert(pass.type, width, "args.src%d.Read(row, column)" % loop.index0)) }};
-      }
+      if (column < {{ length }}) sums = {{ combine(pass.kind, pass.type, "sums", elements) }};
     }
+    {% if length % width %}
+    {
+      // The last vector overlaps the one before it, and only its new lanes count.
+      const int column = {{ length - width }};
+      const {{ vector(pass.type, width) }} more = {{ combine(pass.kind, pass.type, "sums", elements) }};
+      {% for n in range(width - length % width, width) %}
+      sums.s{{ "%x" % n }} = more.s{{ "%x" % n }};
+      {% endfor %}
+    }
+    {% endif %}
     {{ pass.type }} total = sums{{ ".s0" if width > 1 }};
     {% for n in range(1, width) %}
     total = {{ combine(pass.kind, pass.type, "total", "sums.s%x" % n) }};
@@ -42,7 +51,7 @@ const int lane = 0;
 {% if normalising %}
   {{ "UNROLL " if length <= 8 * lanes * store_width }}for (int base = 0; base < {{ length }}; base += {{ lanes * store_width }}) {
     const int column = base + lane * {{ store_width }};
-    if (column < {{ length }}) args.dst.Write(row, column);
+    if (column < {{ length }}) args.dst.Write(row, {{ "min(column, %d)" % (length - width) if length % width else "column" }});
   }
 {% else %}
   if (lane == 0) args.dst.Write(total0, row, 0);

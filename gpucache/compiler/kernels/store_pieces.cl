@@ -1,4 +1,10 @@
 {# Stores a vector in pieces, up to the end of the row. A texel that reaches past the end is padded with zeros. #}
+{% if whole %}
+if (column <= {{ length - width }}) {
+  {{ whole }}
+  return;
+}
+{% endif %}
 {{ type }} lanes[{{ width }}];
 vstore{{ width }}(result, 0, lanes);
 {% if length % piece %}

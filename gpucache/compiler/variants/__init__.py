@@ -27,7 +27,7 @@ def variants(job: Job, target: Target) -> list[Variant]:
 
 
 def write(job: Job, variant: Variant, target: Target) -> Kernel:
-    kernel = variant.write(KernelWriter(job), target)
+    kernel = variant.write(KernelWriter(job, target), target)
     arguments = kernel.operation.arguments
     tensors = [slot.descriptor for slot in (*job.sources.values(), job.destination)]
     operation = replace(

@@ -4,16 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpucache.compiler.codegen import ctype
 from gpucache.compiler.codegen.index import Index
 from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
 from gpucache.compiler.ir.uses import root
-from gpucache.compiler.schedule import Job
 from gpucache.compiler.target import Target
 from gpucache.compiler.variants import weights
 from gpucache.compiler.variants.product import Product
 from gpucache.compiler.variants.variant import Variant, ceil_div, power_of_two
-from gpucache_schema import Layout
 
 SUMS = 12
 """Vector registers for sums. With the operands that fills the 16 of AVX2."""
@@ -32,13 +29,14 @@ class CpuGemm(Variant):
 
     def write(self, writer: KernelWriter, target: Target) -> Kernel:
         p = Product.of(writer.job, target)
-        unit = 2 if _pairs(p) and self.tile_rows else 1
-        width, staged = _width(p, target), "short" if unit == 2 else p.sum_type
+        pairs, dots = _pairs(p) and bool(self.tile_rows), _dots(p) and bool(self.tile_rows)
+        unit = target.vector_width if dots else 2 if pairs else 1
+        width, staged = 1 if dots else _width(p, target), "short" if pairs else p.sum_type
         panel = self.vectors * width
-        gather = ctype.widest(16, p.channels) if self.tile_rows else 1
-        names = p.selectors(writer, gather, width)
+        gather, segment = writer.cpu_vectors(root(p.src), p.channels, p.channels) if self.tile_rows else (1, 0)
+        names = p.selectors(writer, gather, width, segment)
         names["weights"] = weights.selectors(p, writer, staged, width, panel, unit)
-        stretch = _stretch(p, writer.job, gather)
+        stretch = _stretch(p, gather) if writer.is_dense(root(p.src)) else 0
         names["src"] = {
             **names["src"],
             "Stretch": lambda flat: writer.access(root(p.src), "src").load(Index.at(flat, p.src.size), stretch),
@@ -49,7 +47,8 @@ class CpuGemm(Variant):
             "type": p.sum_type,
             "staged": staged,
             "unit": unit,
-            "builtin": unit == 2 and width == 8 and target.has("pair_products"),
+            "dots": dots,
+            "builtin": pairs and width == 8 and target.has("pair_products"),
             "width": width,
             "gather": gather,
             "block_rows": ceil_div(ceil_div(p.m, self.rows), self.row_blocks) * self.rows,
@@ -60,8 +59,8 @@ class CpuGemm(Variant):
 
 
 def variants(p: Product, target: Target) -> list[Variant]:
-    width = _width(p, target)
-    row_bytes = (p.k + 1) * (2 if _pairs(p) else p.node.output.dtype.itemsize)
+    width = 1 if _dots(p) else _width(p, target)
+    row_bytes = (p.k + 16) * (2 if _pairs(p) else p.node.output.dtype.itemsize)
     fitting = target.local_memory // row_bytes
     sums = SUMS - 2 * _pairs(p)  # Pairs need a register for the product.
 
@@ -99,13 +98,16 @@ def variants(p: Product, target: Target) -> list[Variant]:
     return list(dict.fromkeys(found))
 
 
-def _stretch(p: Product, job: Job, gather: int) -> int:
+def _stretch(p: Product, gather: int) -> int:
     """The vector width for copying a row of the window as it lies in memory, or 0 where that gains nothing."""
-    slot = job.sources.get(root(p.src))
-    if slot is None or slot.descriptor.layout is not Layout.DENSE or p.window.dilation[1] > 1:
+    if p.window.size[1] == 1 or p.window.dilation[1] > 1 or p.channels > 2 * gather >= 16:
         return 0
-    width = min(8, power_of_two(p.window.size[1] * p.channels + 1) // 2)
-    return width if width > gather else 0
+    return min(8, power_of_two(p.window.size[1] * p.channels + 1) // 2)
+
+
+def _dots(p: Product) -> bool:
+    """With this few columns, vectors run along the depth."""
+    return p.n < 4 and p.k >= 16 and p.weights is not None and p.weight_dtype.kind == "f"
 
 
 def _pairs(p: Product) -> bool:

@@ -6,7 +6,6 @@ from gpucache.compiler.codegen import ctype
 from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
 from gpucache.compiler.codegen.values import Values
 from gpucache.compiler.ir.primitives import Point, Reduce
-from gpucache.compiler.ir.uses import root
 from gpucache.compiler.schedule import Job
 from gpucache.compiler.target import Target
 from gpucache.compiler.variants.variant import Variant, ceil_div
@@ -18,19 +17,28 @@ class Pointwise(Variant):
     template = "pointwise"
     width: int
     group_size: int
+    by_rows: bool = False
+    """Whether vectors keep inside the output's rows, though their width does not divide those."""
 
     def write(self, writer: KernelWriter, target: Target) -> Kernel:
         job = writer.job
         size, sliced = job.group.output.size, job.destination.descriptor.layout is Layout.PHWC4
         length = (1, *(job.destination.descriptor.shape if sliced else job.group.output.shape))[-1]
         items = target.cpu_items(size * _reads(job))
-        if not sliced and (length % self.width or size // length < items):
+        if not sliced and not self.by_rows and (length % self.width or size // length < items):
             length = self.width
         rows, vectors = size // length, ceil_div(length, self.width)
         items = min(items, rows)
         groups = ceil_div(rows * vectors, self.group_size) if target.gpu else items
         names = {"dst": writer.destination(length, self.width)}
-        context = {"gpu": target.gpu, "sliced": sliced, "rows": rows, "vectors": vectors, "items": items}
+        context = {
+            "gpu": target.gpu,
+            "sliced": sliced,
+            "rows": rows,
+            "vectors": vectors,
+            "items": items,
+            "length": length,
+        }
         return writer.finish(self.template, names, groups, self.group_size, **context, **self.settings())
 
 
@@ -38,15 +46,12 @@ def variants(job: Job, target: Target) -> list[Variant]:
     output, group_size = job.group.output, min(128, target.group_size)
     if job.destination.descriptor.layout is Layout.PHWC4:
         return [Pointwise(4, group_size)]
-    values = Values(job)
-    limit = 16 if not target.gpu else 8 if job.destination.descriptor.dtype.numpy.itemsize < 4 else 4
-    width = values.native_width(output, ctype.widest(limit, output.size))
-    sources = [root(x) for _, node in values.chain(output) for x in node.inputs if x.size == output.size]
-    for source in sources:
-        if source in values.computed and isinstance(values.computed[source].op, Point):
-            width = values.native_width(source, width)
+    values = Values(job, target)
     if not target.gpu:
-        return [Pointwise(width, 1)]
+        width, segment = values.cpu_vectors(output, (1, *output.shape)[-1], output.size)
+        return [Pointwise(width, 1, by_rows=bool(segment))]
+    limit = 8 if job.destination.descriptor.dtype.numpy.itemsize < 4 else 4
+    width = values.whole_width(output, ctype.widest(limit, output.size))
     widths = [w for w in (8, 4, 2, 1) if w <= width]
     # A small job is spread over more work items, as its time is that of one of them.
     busy = [w for w in widths if output.size // w >= 128 * target.limits.compute_units or _reads(job) == 1]

@@ -93,14 +93,14 @@ class Product:
     def integer(self) -> bool:
         return self.node.output.dtype.kind != "f"
 
-    def selectors(self, writer: KernelWriter, gather: int, width: int) -> dict[str, Selectors]:
+    def selectors(self, writer: KernelWriter, gather: int, width: int, segment: int = 0) -> dict[str, Selectors]:
         """The source, read `gather` elements at a time, its zero, and the destination, written `width` at a time."""
 
         def row(row: str, channel: str) -> str:
-            return writer.read(self.src, Index(row, channel, self.channels), gather, "src")
+            return writer.read(self.src, Index(row, channel, self.channels, segment), gather, "src")
 
         return {
-            "src": {**writer.selectors(self.src, gather, "src"), "Row": row},
+            "src": {**writer.selectors(self.src, gather, "src", segment), "Row": row},
             "src_zero": {"": lambda: self.zero(writer, "src_zero")},
             "dst": writer.destination(self.n, width, self.node.output),
         }

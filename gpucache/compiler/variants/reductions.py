@@ -29,7 +29,9 @@ class Rows(Variant):
         rows, length, _ = nodes[0].inputs[0].shape
 
         def read(source: Value, row: str, column: str) -> str:
-            return writer.read(source, Index(row, column, length), self.width, "src")
+            return writer.read(
+                source, Index(row, column, length, length if length % self.width else 0), self.width, "src"
+            )
 
         names: dict[str, Selectors] = {f"src{n}": {"Read": partial(read, x.inputs[0])} for n, x in enumerate(nodes)}
         store_width = 4 if writer.job.destination.descriptor.layout is Layout.PHWC4 else self.width
@@ -69,8 +71,9 @@ def variants(job: Job, target: Target) -> list[Variant]:
     outer, length, inner = _reductions(job)[0].inputs[0].shape
     family = Rows if inner == 1 else Columns
     width = ctype.widest(4 if target.gpu else 16, length if inner == 1 else inner)
-    if not target.gpu:
-        return [family(width, 1, 1)]
+    if not target.gpu:  # A row's last vector may overlap the one before it.
+        overlapping = inner == 1 and length > 8 and job.destination.descriptor.layout is Layout.DENSE
+        return [family(max(width, 8) if overlapping else width, 1, 1)]
     steps, results = (length // width, outer) if inner == 1 else (length, outer * inner // width)
     # Enough lanes to fill the device, or to leave each just one step. Neighbouring lanes of a row read neighbours.
     filling = power_of_two(ceil_div(1024 * target.limits.compute_units, results))
