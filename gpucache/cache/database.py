@@ -13,6 +13,7 @@ from gpucache.errors import CacheError
 APPLICATION_ID = int.from_bytes(b"GPUC")
 VERSION = 1
 """Of the tables: the number of migrations in `tables`."""
+PAGE_SIZE = 16 << 10
 LOCK_TIMEOUT = 10.0
 FILE_MODE = 0o644
 

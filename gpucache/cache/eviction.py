@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
+from gpucache.cache.database import PAGE_SIZE
 from gpucache.cache.usage import Count, Usage
 
 if TYPE_CHECKING:
@@ -18,16 +19,21 @@ def evict(writer: "Writer", max_size: int, *, spare: Collection[str] = (), unuse
     if writer.path.stat().st_size <= max_size and not unused_since:
         return set()
     counts = Usage(writer.path).counts()
-    used = {
-        entry: max(created, counts.get(entry, Count()).last)
-        for entry, created in writer.store.query(
-            "SELECT id, ifnull(created + 0, 0) FROM entries WHERE NOT pinned AND model NOT IN (SELECT value FROM names)"
-        )
-    }
-    evicted = set()
-    for entry in sorted(used.keys() - set(spare), key=used.__getitem__):
-        if writer.path.stat().st_size <= max_size and used[entry] >= unused_since:
-            break
-        evicted.add(entry)
-        writer.remove([entry], "evicted")
-    return evicted
+    rows = writer.store.query(
+        "SELECT id, ifnull(created + 0, 0), ifnull(size + 0, 0) FROM entries"
+        " WHERE typeof(id) = 'text' AND NOT pinned AND model NOT IN (SELECT value FROM names)"
+    )
+    queue = sorted((max(created, counts.get(entry, Count()).last), entry, size) for entry, created, size in rows)
+    queue = [candidate for candidate in reversed(queue) if candidate[1] not in spare]
+    evicted: set[str] = set()
+    while True:
+        # Shared chunks stay, so a round may free less than its entries' sizes.
+        excess, victims = writer.path.stat().st_size - max_size, []
+        while queue and (excess > 0 or queue[-1][0] < unused_since):
+            _, entry, size = queue.pop()
+            victims.append(entry)
+            excess -= size + PAGE_SIZE
+        if not victims:
+            return evicted
+        writer.remove(victims, "evicted")
+        evicted.update(victims)

@@ -3,6 +3,7 @@
 Nothing here fails a load. A tier that raises is reported in one warning and left out from then on.
 """
 
+import os
 import warnings
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -102,15 +103,14 @@ class Tiers:
     @contextmanager
     def building(self, *what: object) -> Iterator[None]:
         """Wait for whoever is building the same thing. Where no lock is to be had, each builds its own."""
+        if self.store and (self._must_write or not os.path.exists(self.store.path)):
+            self.write(lambda _: None)  # Creates the file, or says why not before the work is done.
         with ExitStack() as stack:
             if self.store and self._writable():
                 from gpucache.cache.locks import locked
 
-                try:
+                with suppress(CacheError):
                     stack.enter_context(locked(self.store.path, digest_of(*what), tidy=True))
-                except CacheError:
-                    if self._must_write:
-                        self.write(lambda _: None)  # Says why before the work is done, and not after.
             yield
 
     def put(

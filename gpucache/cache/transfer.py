@@ -43,6 +43,8 @@ def import_file(settings: Settings, source: StrPath, name: str | None) -> list[E
     if identifier == IDENTIFIER:
         return _import_gpum(settings, source, name)
     with Store(path, writable=False) as store:
+        if store.query("SELECT 1 FROM sqlite_master WHERE type = 'view'"):
+            raise CacheError(f"{path} holds SQL views, which no cache does; export it again")
         entries, names = store.select(), store.names()
         if len(entries) != len(store.query("SELECT 1 FROM entries")) or not entries:
             raise CacheError(f"{path} is damaged or holds no entries; export it again")

@@ -28,7 +28,6 @@ from gpucache_schema.payload import digest
 
 BATCH = 16 << 20
 """The most bytes of chunks that one transaction adds or frees."""
-PAGE_SIZE = 16 << 10
 MOST_ROWS = {"findings": 200_000, "departures": 2_000}
 
 
@@ -160,7 +159,7 @@ def _create(path: Path) -> None:
     try:
         with closing(database.connect(draft, "mode=rw")) as connection:
             connection.executescript(
-                f"PRAGMA page_size = {PAGE_SIZE}; PRAGMA auto_vacuum = FULL;"
+                f"PRAGMA page_size = {database.PAGE_SIZE}; PRAGMA auto_vacuum = FULL;"
                 f"PRAGMA application_id = {database.APPLICATION_ID}"
             )
             _migrate(Database(connection, execute_plugins=False))
