@@ -1,11 +1,12 @@
 import shutil
 import warnings
+from types import SimpleNamespace
 
-import pyopencl as cl
 import pytest
 
 import gpucache
 from gpucache.errors import CacheWarning
+from gpucache_runtime.opencl import backend
 from support.caching import loads, scaling
 
 
@@ -42,16 +43,15 @@ def net(tmp_path):
 def driver(monkeypatch):
     """Notes the binaries that this process hands to OpenCL, and has the driver refuse the next `refusals` of them."""
 
-    class Spy(cl.Program):
-        binaries_seen = []  # noqa: RUF012
-        refusals = 0
+    spy, build = SimpleNamespace(binaries_seen=[], refusals=0), backend.build
 
-        def __init__(self, context, source_or_devices, binaries=None):
-            Spy.binaries_seen += binaries or []
-            if binaries and Spy.refusals:
-                Spy.refusals -= 1
-                binaries = [b"not a binary of any driver" * 40]
-            super().__init__(context, source_or_devices, binaries)
+    def spying(queue, program, binary=None):
+        if binary:
+            spy.binaries_seen.append(binary)
+            if spy.refusals:
+                spy.refusals -= 1
+                binary = b"not a binary of any driver" * 40
+        return build(queue, program, binary)
 
-    monkeypatch.setattr(cl, "Program", Spy)
-    return Spy
+    monkeypatch.setattr(backend, "build", spying)
+    return spy

@@ -83,7 +83,8 @@ def test_a_layer_is_read_and_never_written(seed, net, tmp_path, cache_path, monk
     cache = gpucache.Cache()
     assert [entry.layer for entry in cache.entries()] == [None, layer]
     with pytest.raises(gpucache.CacheError, match="read-only layer"):
-        assert layer.read_bytes() == seed.read_bytes()
+        cache.remove(net)
+    assert layer.read_bytes() == seed.read_bytes()
     assert sorted(os.listdir(tmp_path)) == [layer.name, net.name]
 
 

@@ -41,6 +41,7 @@ def test_two_paths_and_bytes_are_one_entry_under_any_hash_seed(net, tmp_path):
         (True, 0, 2),
     ]
     assert reports[0]["reason"] == "not compiled before"
+    assert (gpucache.Cache().stats().hits, gpucache.Cache().stats().misses) == (2, {"new": 1})
     assert [entry.id for entry in gpucache.Cache().entries()] == [reports[0]["entry"]]
 
 

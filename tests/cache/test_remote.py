@@ -194,6 +194,9 @@ def test_export_and_import(cache, machine, key, net, tmp_path):
     sql(signed, "UPDATE entries SET tune = 'full'")
     with pytest.raises(CacheError, match="does not match its signature"):
         machine().import_(signed)
+    sql(unsigned, "CREATE VIEW anything AS SELECT 1")
+    with pytest.raises(CacheError, match="views"):
+        machine(allow_unsigned=True).import_(unsigned)
     for occupied in (cache.path, target.path, net):
         with pytest.raises(CacheError, match="choose another name"):
             cache.export(occupied)

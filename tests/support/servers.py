@@ -9,6 +9,7 @@ import threading
 import time
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from pathlib import Path
 
 HOST = "127.0.0.1"
 ACCESS_KEY, SECRET_KEY = "gpucache-test", "gpucache-test-secret"
@@ -67,3 +68,6 @@ def seaweedfs(folder, bucket):
             yield {f"AWS_{name.upper()}": value for name, value in config.items()}
         finally:
             server.kill()
+            for port in ports.values():  # No option moves these.
+                for leftover in Path("/tmp").glob(f"seaweedfs-*-grpc-{port}.sock"):
+                    leftover.unlink()
