@@ -1,38 +1,60 @@
 """LiteRT's results on the CPU, and how far ours lie from them."""
 
 import math
-from collections.abc import Mapping
+import os
+import warnings
 from typing import Any
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from numpy.typing import NDArray
 
+from gpucache.compiler import tflite
 from gpucache_schema import Error, Signature
+from gpucache_tools.arrays import Arrays
 
 
-def litert_tensors(
-    data: bytes, signature: Signature, inputs: Mapping[str, NDArray[Any]], indices: list[int], kernels: str
-) -> dict[int, NDArray[Any]]:
-    """These tensors of the signature's subgraph after one run with the named OpResolverType. Inputs are in order."""
-    try:
+def is_quantized(model: tflite.Model) -> bool:
+    return any(tensor.quant for graph in model.subgraphs for tensor in graph.tensors)
+
+
+def default_tolerance(precision: str, quantized: bool) -> float:
+    return 5e-2 if quantized else 1e-4 if precision == "fp32" else 2e-2
+
+
+def litert_tensors(data: bytes, signature: Signature, inputs: Arrays, quantized: bool) -> dict[int, NDArray[Any]]:
+    """The signature's outputs after one run, kept tensors included, by index. The inputs are in its order.
+
+    LiteRT's kernel sets round integers differently, and ours follow its reference kernels. Some ops are in only one.
+    """
+    for kernels in ["BUILTIN_REF"] * quantized + ["BUILTIN_WITHOUT_DEFAULT_DELEGATES", "AUTO"]:
+        try:
+            interpreter = _run(data, signature, inputs, OpResolverType[kernels])
+            return {port.index: interpreter.get_tensor(port.index, signature.subgraph) for port in signature.outputs}
+        except (RuntimeError, ValueError) as error:
+            problem = str(error).strip().partition("\n")[0]
+    raise Error(f"LiteRT cannot run this model, so there is nothing to compare with: {problem}")
+
+
+def _run(data: bytes, signature: Signature, inputs: Arrays, kernels: OpResolverType) -> Interpreter:
+    with warnings.catch_warnings(action="ignore"):  # It warns that preserving tensors takes memory.
         interpreter = Interpreter(
             model_content=data,
-            experimental_op_resolver_type=OpResolverType[kernels],
+            num_threads=os.cpu_count(),
+            experimental_op_resolver_type=kernels,
             experimental_preserve_all_tensors=True,
         )
-        if signature.key:
-            interpreter.get_signature_runner(signature.key)(**inputs)
-        else:
-            for port, array in zip(signature.inputs, inputs.values(), strict=True):
-                interpreter.resize_tensor_input(port.index, array.shape)
-            interpreter.allocate_tensors()
-            for port, array in zip(signature.inputs, inputs.values(), strict=True):
-                interpreter.set_tensor(port.index, array)
-            interpreter.invoke()
-        return {index: interpreter.get_tensor(index, signature.subgraph) for index in indices}
-    except (RuntimeError, ValueError) as error:
-        raise Error(f"LiteRT cannot run this model, so there is nothing to compare with: {error}") from error
+    if signature.key:
+        interpreter.get_signature_runner(signature.key)(**inputs)
+        return interpreter
+    by_index = {port.index: array for port, array in zip(signature.inputs, inputs.values(), strict=True)}
+    for index, array in by_index.items():
+        interpreter.resize_tensor_input(index, array.shape)
+    interpreter.allocate_tensors()
+    for index, array in by_index.items():
+        interpreter.set_tensor(index, array)
+    interpreter.invoke()
+    return interpreter
 
 
 def relative_error(got: NDArray[Any], expected: NDArray[Any]) -> float:

@@ -39,7 +39,10 @@ def median_seconds(run: Callable[[], object], budget: float = 1.0) -> float:
 
 
 def time_process(
-    script: str, arguments: Mapping[str, Any], variables: Mapping[str, str] = OWN_CACHE_ONLY
+    script: str,
+    arguments: Mapping[str, Any],
+    variables: Mapping[str, str] = OWN_CACHE_ONLY,
+    timeout: float | None = None,
 ) -> dict[str, Any]:
     """Run `script` in a new Python whose drivers have empty caches. It reads `arguments` and sets the dict `result`.
 
@@ -53,7 +56,7 @@ print("\\n" + json.dumps(result | {{"seconds": time.time()}}))"""
         caches = ("POCL_CACHE_DIR", "CUDA_CACHE_PATH", "__GL_SHADER_DISK_CACHE_PATH", "MESA_SHADER_CACHE_DIR")
         command = [sys.executable, "-P", "-c", program, json.dumps(arguments, default=os.fspath)]
         environment, start = {**os.environ, **variables, **dict.fromkeys(caches, folder)}, time.time()
-        done = subprocess.run(command, env=environment, capture_output=True, text=True)
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=timeout)
     if done.returncode:
         raise Error(done.stderr.strip() or f"the process ended with status {done.returncode}")
     result = json.loads(done.stdout.splitlines()[-1])

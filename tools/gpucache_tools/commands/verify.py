@@ -12,7 +12,7 @@ from gpucache_tools import options, output
 from gpucache_tools.arrays import Arrays, read_inputs, real_values, sample_inputs
 from gpucache_tools.images import Scaling
 from gpucache_tools.models import load_model
-from gpucache_tools.reference import litert_tensors, relative_error
+from gpucache_tools.reference import default_tolerance, is_quantized, litert_tensors, relative_error
 
 
 @click.command()
@@ -47,15 +47,15 @@ def command(
     """
     data = bytes(open_model(source))
     file = tflite.read(data)
-    quantized = any(tensor.quant for graph in file.subgraphs for tensor in graph.tensors)
+    quantized = is_quantized(file)
     if tolerance is None:
-        tolerance = 5e-2 if quantized else 1e-4 if load["precision"] == "fp32" else 2e-2
+        tolerance = default_tolerance(load["precision"], quantized)
     with load_model(source, **load) as model:
         given = read_inputs(model.inputs, files, Scaling(mean, std)) if files else sample_inputs(model.inputs)
         inputs = {n: checked_array(given[n], port.descriptor, f"the input {n!r}") for n, port in model.inputs.items()}
         by_index = _errors(model, data, inputs, quantized)
     outputs = {name: by_index[port.index] for name, port in model.outputs.items()}
-    agrees, ops = all(error <= tolerance for error in outputs.values()), []
+    agrees, ops = all(error <= tolerance for error in outputs.values()), list[dict[str, Any]]()
     if every_op or not agrees:
         origins = inner_tensors(file, model.signature)
         with load_model(source, keep=list(origins), **load | {"cache": False}) as opened:
@@ -77,10 +77,9 @@ def command(
 
 
 def _errors(model: gpucache.Model, data: bytes, inputs: Arrays, quantized: bool) -> dict[int, float]:
-    """By tensor index. LiteRT's kernel sets round integers differently, and ours follow its reference kernels."""
+    """By tensor index."""
     signature = next(found for found in model.compiled.signatures if found.key == model.signature)
-    kernels = "BUILTIN_REF" if quantized else "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
-    expected = litert_tensors(data, signature, inputs, [port.index for port in signature.outputs], kernels)
+    expected = litert_tensors(data, signature, inputs, quantized)
     return {
         port.index: relative_error(*(real_values(array, port.descriptor) for array in (got, expected[port.index])))
         for port, got in zip(signature.outputs, model.run(inputs).values(), strict=True)

@@ -51,7 +51,7 @@ class _Exporter:
         return self.op(name, shape, x, *weights, padding=padding, strideH=stride, strideW=stride, **options)
 
     def input(self, shape: Any, name: str, dtype: type) -> int:
-        return self.writer.input(name, shape, dtype, shape_signature=(-1, *shape[1:]))
+        return self.writer.input(name, shape, dtype)
 
     def conv(self, shape: Any, x: int, filters: Any, bias: Any, **options: Any) -> int:
         return self.window("CONV_2D", shape, x, filters, bias, **options)
@@ -93,7 +93,7 @@ class _Exporter:
         return self.op("MUL", shape, self.op("SUB", shape, np.float32(1), shown), np.float32(hidden))
 
     def attention(self, shape: Any, query: int, key: int, value: int, bias: int, heads: int) -> int:
-        batch, tokens, depth = *shape[:2], shape[2] // heads
+        batch, tokens, depth = shape[0], shape[1], shape[2] // heads
         query, key, value = (
             self.transpose(self.reshape(x, batch, tokens, heads, depth), *axes)
             for x, axes in ((query, (0, 2, 1, 3)), (key, (0, 2, 3, 1)), (value, (0, 2, 1, 3)))

@@ -1,0 +1,144 @@
+"""Takes each measurement once. All but PyTorch's run in new processes, so a crash or a hang loses only that one."""
+
+import functools
+import os
+import statistics
+import tempfile
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from measures import LITERT_GPU_MODEL
+from workloads import Workload, read_case, write_case
+
+from gpucache_runtime import find_device
+from gpucache_tools.timing import LOAD_AND_RUN, OWN_CACHE_ONLY, time_process
+
+Result: TypeAlias = dict[str, Any]
+
+BARE_PROCESS = """
+import numpy, pyopencl
+device = pyopencl.get_platforms()[arguments["platform"]].get_devices()[arguments["device"]]
+queue = pyopencl.CommandQueue(pyopencl.Context([device]))
+"""
+VARIABLES = OWN_CACHE_ONLY | {"PYTHONDONTWRITEBYTECODE": ""}
+"""An installed package has its bytecode."""
+
+
+class Meter:
+    def __init__(self, spec: str | None, folder: Path, budget: float, starts: int, timeout: float) -> None:
+        self.spec, self.device = spec, find_device(spec)
+        self.folder, self.budget, self.starts, self.timeout = folder, budget, starts, timeout
+        self.case = functools.cache(lambda workload: write_case(workload, folder))
+        self.compiled = functools.cache(self._compiled)
+        self.take: Callable[..., Result] = functools.cache(lambda name, *more: getattr(self, name)(*more))
+        """The result of the method with this name."""
+
+    def compile_ahead(self, workloads: Iterable[Workload], jobs: int) -> None:
+        """A failure is left for the row to meet again and report."""
+        pending = list(dict.fromkeys(workloads))
+        with ThreadPoolExecutor(jobs) as pool:
+            files = {(workload.model, workload.batch): workload for workload in pending}
+            for future in [pool.submit(self.case, workload) for workload in files.values()]:
+                future.exception()
+            for workload in pending:
+                pool.submit(self.compiled, workload)
+
+    def host_to_host(self, workload: Workload, executor: str = "auto") -> Result:
+        return self._timed("latency", workload, on_device=False, executor=executor, **self.compiled(workload))
+
+    def through_opencl(self, workload: Workload) -> Result:
+        return self.host_to_host(workload, "opencl")
+
+    def on_device(self, workload: Workload) -> Result:
+        return self._timed("latency", workload, on_device=True, **self.compiled(workload))
+
+    def xnnpack(self, workload: Workload) -> Result:
+        return self._timed("xnnpack", workload, threads=self.device.info.limits.compute_units)
+
+    def litert_gpu(self, workload: Workload) -> Result:
+        return self._timed("litert_gpu", workload)
+
+    def pytorch(self, workload: Workload) -> Result:
+        """In this process, as importing PyTorch takes longer than the measurement."""
+        import torch_peer
+
+        return torch_peer.latency(workload.network(), read_case(self.case(workload)), workload.precision, self.budget)
+
+    def half_rate(self) -> Result:
+        import torch_peer
+
+        return {"half": torch_peer.half_rate()}
+
+    def arena(self, workload: Workload) -> Result:
+        return self._call("measures", "scratch", live=False, **self.compiled(workload))
+
+    def live_set(self, workload: Workload) -> Result:
+        return self._call("measures", "scratch", live=True, **self.compiled(workload))
+
+    def cold_start(self, workload: Workload) -> Result:
+        with tempfile.TemporaryDirectory() as empty:
+            result = self._process(LOAD_AND_RUN, self._options(workload) | {"cache": Path(empty, "cache.db")})
+        return {"value": result["seconds"], "phases": result["report"]["seconds"]}
+
+    def tuning(self, workload: Workload) -> Result:
+        """Into the cache of the later rows if that is still empty, which spares them the same work."""
+        options = self._options(workload)
+        with tempfile.TemporaryDirectory() as empty:
+            cache = Path(empty, "cache.db") if options["cache"].exists() else options["cache"]
+            return self._call("measures", "precompile", **options | {"cache": cache})
+
+    def cached_start(self, workload: Workload) -> Result:
+        self.take("host_to_host", workload)  # That checks the entry's outputs.
+        return self._start(LOAD_AND_RUN, compile=False, **self.compiled(workload))
+
+    def bare_start(self, workload: Workload) -> Result:
+        import pyopencl as cl
+
+        handle = self.device.handle
+        platform, device = cl.get_platforms().index(handle.platform), handle.platform.get_devices().index(handle)
+        return self._start(BARE_PROCESS, platform=platform, device=device)
+
+    def litert_gpu_start(self, workload: Workload) -> Result:
+        self.take("litert_gpu", workload)
+        case = read_case(self.case(workload))
+        first_run = f"run(numpy.ones({case.inputs[0].shape}, numpy.float32), {case.expected[0][0].size})"
+        return self._start(LITERT_GPU_MODEL + first_run, source=case.source)
+
+    def rates(self) -> Result:
+        return self._call("floors", "rates", device=self.spec)
+
+    def _options(self, workload: Workload) -> dict[str, Any]:
+        """Each effort has a cache of its own, as a load also gains from what other entries were tuned to."""
+        return {
+            "source": read_case(self.case(workload)).source,
+            "cache": self.folder / f"{workload.tune}.db",
+            "device": self.spec,
+            "precision": workload.precision,
+            "tune": workload.tune,
+        }
+
+    def _compiled(self, workload: Workload) -> dict[str, Any]:
+        """The options that load it."""
+        self._call("measures", "precompile", **self._options(workload))
+        return self._options(workload)
+
+    def _timed(self, function: str, workload: Workload, **arguments: Any) -> Result:
+        return self._call("measures", function, case=self.case(workload), budget=self.budget, **arguments)
+
+    def _start(self, script: str, **arguments: Any) -> Result:
+        """The first process only brings the files into memory."""
+        _, *runs = (self._process(script, arguments) for _ in range(1 + self.starts))
+        times = [run["seconds"] for run in runs]
+        return {"value": statistics.median(times), "each": times, "phases": runs[-1].get("report", {}).get("seconds")}
+
+    def _call(self, module: str, function: str, **arguments: Any) -> Result:
+        script = f"sys.path.insert(0, {os.path.dirname(__file__)!r}); import {module}\n"
+        script += f"result = {module}.{function}(**arguments)"
+        result = self._process(script, arguments)
+        del result["seconds"]
+        return result
+
+    def _process(self, script: str, arguments: dict[str, Any]) -> Result:
+        return time_process(script, arguments, VARIABLES, self.timeout)

@@ -1,0 +1,113 @@
+"""The same networks and weights in PyTorch: cuDNN's best algorithms, batch norm folded, replayed as a CUDA graph."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from measures import REPLAYS
+from torch.nn import functional
+from workloads import Case
+
+from gpucache_tools.networks.layers import Layer, Network
+from gpucache_tools.timing import median_seconds
+
+ACTIVATIONS: dict[str, Any] = {"": lambda x: x, "RELU": torch.relu_, "RELU6": lambda x: functional.relu6(x, True)}
+
+
+def latency(network: Network, case: Case, precision: str, budget: float) -> dict[str, Any]:
+    """In the faster of the two memory formats. fp32 is true float, not TF32."""
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+    dtype = torch.float32 if precision == "fp32" else torch.float16
+    formats = [torch.contiguous_format, *([torch.channels_last] if case.inputs[0].ndim == 4 else [])]
+    results = []
+    with torch.no_grad():
+        for memory_format in formats:
+            forward = prepare(network, case, "cuda", dtype, memory_format)
+            graph, output = _capture(forward)
+            seconds = _replayed(graph.replay, budget)
+            error = case.check([output.float().cpu().numpy()], precision)
+            results.append({"value": seconds, "error": error, "format": str(memory_format), "torch": torch.__version__})
+    return min(results, key=lambda result: result["value"])
+
+
+def half_rate() -> float:
+    """Operations in a second, in a large half-precision product."""
+    matrix = torch.randn(4096, 4096, device="cuda", dtype=torch.float16)
+    return 2 * 4096**3 / _replayed(lambda: matrix @ matrix, 0.2)
+
+
+def prepare(network: Network, case: Case, device: str, dtype: Any, memory_format: Any) -> Callable[[], Any]:
+    """Put the inputs and the weights on the device, and return the forward pass."""
+
+    def upload(array: Any) -> Any:
+        tensor = torch.tensor(array).to(device, dtype if array.dtype.kind == "f" else None)
+        return tensor.permute(0, 3, 1, 2).contiguous(memory_format=memory_format) if array.ndim == 4 else tensor
+
+    ports = [layer for layer in network.layers if layer.kind == "input"]
+    inputs = dict(zip(ports, map(upload, case.inputs), strict=True))
+    weights = {layer: list(map(upload, layer.weights)) for layer in network.layers if layer not in inputs}
+    last_reader = {x: layer for layer in network.layers for x in layer.inputs}
+
+    def forward() -> Any:
+        values = dict(inputs)
+        for layer, own in weights.items():
+            values[layer] = _apply(layer, dtype, *(values[x] for x in layer.inputs), *own)
+            for x in layer.inputs:
+                if last_reader[x] is layer:
+                    values.pop(x, None)  # So that its memory is reused, as in a module.
+        return values[network.layers[-1]]
+
+    return forward
+
+
+def _apply(layer: Layer, dtype: Any, x: Any, *more: Any) -> Any:
+    options = layer.options
+    match layer.kind:
+        case "conv" | "depthwise":
+            groups = layer.shape[-1] if layer.kind == "depthwise" else 1
+            y = functional.conv2d(x, *more, stride=options["stride"], padding=options["size"] // 2, groups=groups)
+            return ACTIVATIONS[options["act"]](y)
+        case "max_pool":
+            return functional.max_pool2d(x, options["size"], options["stride"], options["size"] // 2)
+        case "average":
+            return functional.adaptive_avg_pool2d(x, 1).flatten(1)
+        case "add":
+            return ACTIVATIONS[options["act"]](x + more[0])
+        case "dense":
+            return functional.linear(x, *more)
+        case "gelu":
+            return functional.gelu(x)
+        case "embed":
+            return functional.embedding(x, more[0]) + more[1]
+        case "layer_norm":
+            return functional.layer_norm(x, layer.shape[-1:], *more, eps=options["epsilon"])
+        case "mask_bias":
+            return ((1 - x.to(dtype)) * options["hidden"]).view(layer.shape)
+        case "attention":
+            heads = (t.unflatten(2, (options["heads"], -1)).transpose(1, 2) for t in (x, *more[:2]))
+            return functional.scaled_dot_product_attention(*heads, attn_mask=more[2]).transpose(1, 2).flatten(2)
+    raise ValueError(layer.kind)
+
+
+def _capture(forward: Callable[[], Any]) -> tuple[Any, Any]:
+    """cuDNN picks its algorithms in the first runs, which must come before the capture and on a side stream."""
+    stream = torch.cuda.Stream()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        for _ in range(3):
+            forward()
+    torch.cuda.synchronize()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        output = forward()
+    return graph, output
+
+
+def _replayed(launch: Callable[[], object], budget: float) -> float:
+    def run() -> None:
+        for _ in range(REPLAYS):
+            launch()
+        torch.cuda.synchronize()
+
+    return median_seconds(run, budget) / REPLAYS

@@ -1,0 +1,71 @@
+"""The models that are timed, each with inputs and the outputs that LiteRT's CPU kernels give for them."""
+
+import pickle
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpucache.compiler import tflite
+from gpucache.compiler.ops.outline import outline
+from gpucache_schema import Error, TensorDescriptor
+from gpucache_tools.arrays import real_values, sample_inputs
+from gpucache_tools.networks import architectures
+from gpucache_tools.networks.export import to_tflite
+from gpucache_tools.networks.layers import Network
+from gpucache_tools.reference import default_tolerance, is_quantized, litert_tensors, relative_error
+
+
+class Workload(NamedTuple):
+    model: str
+    """A function of `architectures`, or the path of a .tflite file."""
+    batch: int = 1
+    precision: str = "fp32"
+    tune: str = "quick"
+
+    def network(self) -> Network:
+        return getattr(architectures, self.model)(batch=self.batch)
+
+
+class Case(NamedTuple):
+    source: Path
+    inputs: list[NDArray[Any]]
+    expected: list[tuple[NDArray[Any], TensorDescriptor]]
+    quantized: bool
+
+    def check(self, outputs: Sequence[NDArray[Any]], precision: str) -> float:
+        """The largest relative error. Raises if it is too large for a timing to mean anything."""
+        error = max(
+            relative_error(real_values(got, descriptor), real_values(expected, descriptor))
+            for got, (expected, descriptor) in zip(outputs, self.expected, strict=True)
+        )
+        if error > default_tolerance(precision, self.quantized):
+            raise Error(f"the outputs are off by {error:.2g}")
+        return error
+
+
+def write_case(workload: Workload, folder: Path) -> Path:
+    """A pickled Case. One that the folder already has is kept."""
+    source = Path(workload.model)
+    path = folder / f"{source.stem}-{workload.batch}.case"
+    if path.exists():
+        return path
+    if source.suffix != ".tflite":
+        source = path.with_suffix(".tflite")
+        source.write_bytes(to_tflite(workload.network()))
+    data = source.read_bytes()
+    model = tflite.read(data)
+    signature, quantized = outline(model, "")[0][0], is_quantized(model)
+    inputs = sample_inputs({port.name: port for port in signature.inputs})
+    if workload.model == "encoder":
+        inputs["ids"] = np.random.default_rng(0).integers(1000, 20000, inputs["ids"].shape, np.int32)
+    outputs = litert_tensors(data, signature, inputs, quantized)
+    expected = [(outputs[port.index], port.descriptor) for port in signature.outputs]
+    path.write_bytes(pickle.dumps(Case(source, list(inputs.values()), expected, quantized)))
+    return path
+
+
+def read_case(path: str | Path) -> Case:
+    return pickle.loads(Path(path).read_bytes())
