@@ -98,7 +98,7 @@ class Interpreter:
     def get_signature_list(self) -> dict[str, dict[str, list[str]]]:
         return {
             signature.key: {"inputs": list(indices(signature.inputs)), "outputs": list(indices(signature.outputs))}
-            for signature in sorted(self._engine.signatures, key=lambda signature: signature.key)
+            for signature in self._engine.signatures
             if signature.key
         }
 

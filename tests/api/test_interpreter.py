@@ -27,21 +27,17 @@ def two_inputs():
 
 def counter():
     """Two signatures with an input of the same name, around one resource variable."""
-    w = ModelWriter()
-    for key, graph in (("add", w), ("scale", w.subgraph())):
-        x = graph.input("x", [2], shape_signature=(-1,))
-        handle = graph.op("VAR_HANDLE", [], [], "RESOURCE", container="", sharedName="total")
-        if key == "add":
-            start = w.subgraph()
-            start_handle = start.op("VAR_HANDLE", [], [], "RESOURCE", container="", sharedName="total")
-            start.node("ASSIGN_VARIABLE", [start_handle, start.constant(np.float32([1]))], [])
-            w.node("CALL_ONCE", [], [], initSubgraphIndex=start.close([]))
-            added = w.op("SUM", [x, w.constant(np.int32([0]))], [1], keepDims=True)
-            total = w.op("ADD", [w.op("READ_VARIABLE", [handle], [1]), added], [1])
-            w.node("ASSIGN_VARIABLE", [handle, total], [])
-        else:
-            graph.sign(key, {"y": graph.op("MUL", [x, graph.op("READ_VARIABLE", [handle], [1])], [2])})
-    return w.finish({"total": total}, "add")
+    add = ModelWriter()
+    scale, start = add.subgraph(), add.subgraph()
+    handles = {w: w.op("VAR_HANDLE", [], [], "RESOURCE", container="", sharedName="n") for w in (add, scale, start)}
+    start.node("ASSIGN_VARIABLE", [handles[start], start.constant(np.float32([1]))], [])
+    add.node("CALL_ONCE", [], [], initSubgraphIndex=start.close([]))
+    x = {w: w.input("x", [2], shape_signature=(-1,)) for w in (add, scale)}
+    value = {w: w.op("READ_VARIABLE", [handles[w]], [1]) for w in (add, scale)}
+    total = add.op("ADD", [value[add], add.op("SUM", [x[add], add.constant(np.int32([0]))], [1], keepDims=True)], [1])
+    add.node("ASSIGN_VARIABLE", [handles[add], total], [])
+    add.sign("add", {"total": total})
+    return scale.finish({"y": scale.op("MUL", [x[scale], value[scale]], [2])}, "scale")
 
 
 MODEL = two_inputs()

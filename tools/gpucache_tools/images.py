@@ -39,7 +39,7 @@ def read_image(path: Path, name: str, descriptor: TensorDescriptor, scaling: Sca
         mean, std = scaling if any(scaling) else DEFAULT
         if {len(mean), len(std)} - {0, 1, channels} or 0 in std:
             raise InputError(f"--mean and --std take one number or {channels}, and --std cannot be 0")
-        values = (pixels - np.float32(mean or 0)) / np.float32(std or 1)
+        values = (pixels - np.array(mean or 0, np.float32)) / np.array(std or 1, np.float32)
     return np.broadcast_to(values.transpose(2, 0, 1) if channels_first else values, shape)
 
 

@@ -44,11 +44,8 @@ def _options(command: click.Command) -> list[str]:
         if isinstance(option, click.Option):
             choices = ", ".join(f"`{choice}`" for choice in getattr(option.type, "choices", ()))
             value = "" if option.is_flag else f" {option.metavar or option.type.name.split()[0].upper()}"
-            notes = [
-                option.help,
-                choices and f"One of {choices}.",
-                option.show_default and f"Default: {option.default}.",
-            ]
+            default = option.show_default and f"Default: {option.default}."
+            notes = [option.help, choices and f"One of {choices}.", default]
             names = ", ".join(option.opts + option.secondary_opts)
             rows.append(f"| `{names}{value}` | {' '.join(str(note) for note in notes if note)} |")
     return rows

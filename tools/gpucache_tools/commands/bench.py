@@ -26,7 +26,7 @@ def command(seconds: float, as_json: bool, **load: Any) -> None:
     forecast, times = gpucache.explain(**load), {}
     with tempfile.TemporaryDirectory(prefix="gpucache-") as folder:
         if load["source"] and load["compile"] and forecast.origin != "file":
-            scratch = load | {"cache": Path(folder, "cache.db")}
+            scratch: dict[str, Any] = load | {"cache": Path(folder, "cache.db")}
             times["cold start"] = time_start(**scratch)["seconds"]
             load = load if forecast.hit else scratch
         times["cached start"] = time_start(users_tiers=True, **load | {"compile": False})["seconds"]

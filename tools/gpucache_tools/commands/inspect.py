@@ -43,7 +43,7 @@ def command(arguments: bool, tensors: bool, show_source: bool, as_json: bool, **
         output.line()
         rows = [
             [
-                n,
+                str(n),
                 _tensor(t),
                 output.size(t["bytes"]),
                 t["lifetime"],
@@ -89,7 +89,7 @@ def _rows(step: dict[str, Any], tensors: list[dict[str, Any]], with_arguments: b
         yield [indent + step["kind"], "", "", "", f"the host reads tensor {step['condition']}"]
         return
     sizes = ("x".join(map(str, step.get(name, ()))) for name in ("grid", "work_group"))
-    what = step.get("variant", step.get("executor"))
+    what = step["variant" if "kernel" in step else "executor"]
     yield [indent + step.get("kernel", "host"), what, *sizes, output.few(step["ops"], 99 if with_arguments else 4)]
     if with_arguments:
         arguments = step["arguments"]

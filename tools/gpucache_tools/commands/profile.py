@@ -54,12 +54,12 @@ def command(
             "#" * round(BAR_WIDTH * kernel["seconds"] / (longest or 1)),
             f"{kernel['gflop_per_s']:.1f}",
             f"{kernel['gb_per_s']:.1f}",
-            kernel["variant"],
+            kernel["variant"].partition(" ")[0],
             output.few(kernel["ops"]),
         ]
         for kernel in shown
     ]
-    output.table([">Time", ">Share", "", ">GFLOP/s", ">GB/s", "Variant", "Ops"], rows)
+    output.table([">Time", ">Share", "", ">GFLOP/s", ">GB/s", "Kernel", "Ops"], rows)
     output.line(f"{len(kernels)} launches take {output.duration(total)} on {model.report.device}")
     if model.report.host_ops:
         output.line(f"Not timed, as they run on the host: {output.few(model.report.host_ops)}")
