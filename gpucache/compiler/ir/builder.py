@@ -37,6 +37,8 @@ FREE_FOLD = 64
 """Results this small, such as shapes, are folded whatever the budget."""
 MAX_NODES = 1 << 20
 CONCAT_FAN_IN = 8
+MAX_PARTS = 256
+"""A slice of a concatenation of up to this many parts is taken from the parts."""
 
 
 class Builder:
@@ -47,6 +49,10 @@ class Builder:
         self.origin = ""
         """Given to each new node."""
         self._nodes = 0
+        self._joined: dict[Value, tuple[int, list[Value]]] = {}
+        """The axis and the parts of each concatenation."""
+        self._cut: set[Value] = set()
+        """The concatenations that are slices of others."""
 
     @contextmanager
     def inside(self, block: Block) -> Iterator[Block]:
@@ -107,10 +113,30 @@ class Builder:
 
     def slice(self, x: Value, slices: Sequence[slice]) -> Value:
         """x[*slices], with Python's meaning. Axes past the last slice are kept whole."""
-        ranges = [range(size)[slices[axis]] if axis < len(slices) else range(size) for axis, size in enumerate(x.shape)]
+        axis, parts = self._joined.get(x, (0, []))
+        ranges = _ranges(x, slices)
+        changed = [n for n, span in enumerate(ranges) if span != range(x.shape[n])]
+        if 0 < len(parts) <= MAX_PARTS and changed == [axis] and ranges[axis].step == 1 and ranges[axis]:
+            return self._slice_of_parts(parts, axis, ranges[axis])
+        return self._strided(x, ranges)
+
+    def _strided(self, x: Value, ranges: Sequence[range]) -> Value:
         pairs = list(zip(ranges, dense_strides(x.shape), strict=True))
         offset = sum(span.start * stride for span, stride in pairs)
         return self.view(x, [len(span) for span in ranges], [span.step * stride for span, stride in pairs], offset)
+
+    def _slice_of_parts(self, parts: list[Value], axis: int, span: range) -> Value:
+        """Loops build their results by cutting a tensor open and joining it again. So they copy each part only once."""
+        kept, start = [], 0
+        for part in parts:
+            if start < span.stop and start + part.shape[axis] > span.start:
+                inside = slice(max(span.start - start, 0), span.stop - start)
+                whole = inside.start == 0 and inside.stop >= part.shape[axis]
+                kept.append(part if whole else self._strided(part, _ranges(part, [slice(None)] * axis + [inside])))
+            start += part.shape[axis]
+        out = self.concat(kept, axis)
+        self._cut.update([out] if len(kept) > 1 else [])
+        return out
 
     def broadcast(self, x: Value, shape: Sequence[int]) -> Value:
         if broadcast_shape(x.shape, shape) != tuple(shape):
@@ -177,8 +203,16 @@ class Builder:
         if axis >= first.rank or len({(x.dtype, x.rank, x.shape[:axis], x.shape[axis + 1 :]) for x in parts}) > 1:
             raise ModelError(f"shapes {[list(x.shape) for x in parts]} cannot be joined on axis {axis}")
         parts = [x for x in parts if x.shape[axis]] or [first]
-        while len(parts) > CONCAT_FAN_IN:
-            parts = [self.concat(parts[n : n + CONCAT_FAN_IN], axis) for n in range(0, len(parts), CONCAT_FAN_IN)]
+        reopened = (self._joined[x][1] if x in self._cut and self._joined[x][0] == axis else [x] for x in parts)
+        level = parts = [part for group in reopened for part in group]
+        while len(level) > 1:
+            level = [self._join(level[n : n + CONCAT_FAN_IN], axis) for n in range(0, len(level), CONCAT_FAN_IN)]
+        if len(parts) > 1:
+            self._joined[level[0]] = axis, parts
+        return level[0]
+
+    def _join(self, parts: Sequence[Value], axis: int) -> Value:
+        first = parts[0]
         if len(parts) == 1:
             return parts[0]
         runs = [math.prod(x.shape[axis:]) for x in parts]
@@ -281,6 +315,10 @@ class Builder:
         if not any(np.may_share_memory(result, x.data) for x in inputs):
             self.fold_budget -= result.nbytes
         return self.constant(np.broadcast_to(result, out.shape))
+
+
+def _ranges(x: Value, slices: Sequence[slice]) -> list[range]:
+    return [range(size)[slices[axis]] if axis < len(slices) else range(size) for axis, size in enumerate(x.shape)]
 
 
 def broadcast_shape(*shapes: Sequence[int]) -> tuple[int, ...]:

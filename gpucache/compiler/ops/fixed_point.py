@@ -23,6 +23,16 @@ out = (high + (((int$N)(1) << right) >> 1) + ((high & -right) >> 31)) >> right;"
 _RESCALE_WIDE = """\
 long$N right = convert_long$N(15 - shift);
 out = convert_int$N((x * convert_long$N(factor) + ((long$N)(1) << (right - 1))) >> right);"""
+_RESCALE_ONCE = """\
+long$N size = convert_long$N(abs(x));
+long$N lower = size * convert_long$N(middle) + ((size * convert_long$N(low)) >> 16);
+long$N steps = (((size * convert_long$N(high) + (lower >> 16)) >> convert_long$N(right)) + 1) >> 1;
+out = convert_int$N(min(steps, 1L << 30)) * convert_int$N(clamp(x, ($T)(-1), ($T)(1)));"""
+
+
+def nearest(real: NDArray[Any]) -> NDArray[Any]:
+    """Rounds halves away from zero."""
+    return np.trunc(real + np.copysign(0.5, real))
 
 
 def along(numbers: NDArray[Any], quant: Quant, x: Value, dtype: DTypeLike) -> NDArray[Any]:
@@ -52,7 +62,8 @@ def quantize(b: Builder, x: Value, quant: Quant, dtype: np.dtype[Any]) -> Value:
         "float$N steps = x / scale;\n"
         "steps = steps > -1e6f ? steps : (float$N)(-1e6f);\n"
         "steps = steps < 1e6f ? steps : (float$N)(1e6f);\n"
-        f"out = clamp(convert_int$N(steps + copysign((float$N)(0.49999997f), steps)) + zero, {limits.min}, {limits.max});"
+        "int$N whole = convert_int$N(steps + copysign((float$N)(0.49999997f), steps));\n"
+        f"out = clamp(whole + zero, {limits.min}, {limits.max});"
     )
     return apply(b, code, dtype, x=x, scale=scale, zero=zero)
 
@@ -63,7 +74,7 @@ def split_multiplier(real: ArrayLike) -> tuple[NDArray[np.int64], NDArray[np.int
     if not np.isfinite(real).all() or (np.abs(real) >= 2**30).any():
         raise ModelError("its scales are out of range")
     fraction, shift = np.frexp(real)
-    factor = np.trunc(fraction * 2**31 + np.copysign(0.5, fraction)).astype(np.int64)
+    factor = nearest(fraction * 2**31).astype(np.int64)
     carried = factor == 2**31
     factor, shift = np.where(carried, 2**30, factor), shift + carried
     return np.where(shift < -31, 0, factor), np.where(shift < -31, 0, shift).astype(np.int64)
@@ -83,6 +94,22 @@ def rescale_by(b: Builder, x: Value, factor: ArrayLike, shift: ArrayLike) -> Val
     return apply(b, code, np.int32, x=x, factor=factor.astype(np.int32), shift=shift.astype(np.int32))
 
 
+def rescale_once(b: Builder, x: Value, real: NDArray[Any]) -> Value:
+    """The nearest int32 to the product in double precision, worked out in integers from three parts of the factor."""
+    if not ((real >= 0) & (real < 2**20)).all():
+        raise ModelError("its scales are out of range")
+    fraction, power = np.frexp(real)
+    factor = (fraction * 2**54).astype(np.int64) + 1  # The last bit makes a half of what a double would round to one.
+    parts = {
+        "high": factor >> 32,
+        "middle": factor >> 16 & 0xFFFF,
+        "low": factor & 0xFFFF,
+        "right": 21 - power.clip(-42),
+    }
+    operands: dict[str, Any] = {name: part.astype(np.int32) for name, part in parts.items()}
+    return apply(b, _RESCALE_ONCE, np.int32, x=x, **operands)
+
+
 def centered(b: Builder, x: Value, quant: Quant) -> Value:
     """x less its zero point, as int32."""
     return apply(b, "convert_int$N(x) - zero", np.int32, x=x, zero=along(quant.zeros, quant, x, np.int32))
@@ -98,7 +125,7 @@ def bounds(quant: Quant, dtype: np.dtype[Any], activation: int) -> tuple[int, in
     if activation not in ACTIVATION_BOUNDS:
         raise UnsupportedError(f"on integers with the fused activation {activation}")
     steps = (np.array(ACTIVATION_BOUNDS[activation], np.float32) / np.float32(quant.scale)).astype(np.float64)
-    ends = np.clip(np.trunc(steps + np.copysign(0.5, steps)) + quant.zero, low, high)
+    ends = np.clip(nearest(steps) + quant.zero, low, high)
     return int(ends[0]), int(ends[1])
 
 
@@ -106,8 +133,3 @@ def narrow(b: Builder, x: Value, quant: Quant, dtype: np.dtype[Any], activation:
     """Steps of the output's scale, as the output stores them."""
     low, high = bounds(quant, dtype, activation)
     return apply(b, "min(max(x + zero, low), high)", dtype, x=x, zero=quant.zero, low=low, high=high)
-
-
-def single_ratio(first: ArrayLike, second: ArrayLike, divisor: ArrayLike) -> NDArray[Any]:
-    """first * second / divisor in float32, for the scales that LiteRT works out in that precision."""
-    return np.asarray(first, np.float32) * np.asarray(second, np.float32) / np.asarray(divisor, np.float32)

@@ -10,10 +10,11 @@ from gpucache.compiler.ir.builder import Builder
 from gpucache.compiler.ir.graph import Value
 from gpucache.compiler.ops import expressions as e
 from gpucache.compiler.ops.filters import Filter, Sums
-from gpucache.compiler.ops.fixed_point import narrow, rescale, rescale_by, single_ratio, split_multiplier
+from gpucache.compiler.ops.fixed_point import narrow, rescale, rescale_by, split_multiplier
+from gpucache.compiler.ops.int16 import look_up
 from gpucache.compiler.ops.logistic_tables import logistic_table, tanh_table
 from gpucache.compiler.ops.op import Op, require
-from gpucache.compiler.ops.sequences import as_sequence, batch_of, stacked, unroll
+from gpucache.compiler.ops.sequences import as_sequence, batch_of, single_ratio, stacked, unroll
 from gpucache.compiler.tflite import Quant
 from gpucache.errors import ModelError
 
@@ -21,7 +22,7 @@ GATE_SCALE = 2.0**-12
 
 
 def integer_lstm(op: Op) -> Value:
-    """The inputs are those of the float LSTM. Five intermediate tensors give the gates' and the hidden state's scales."""
+    """The inputs are those of the float LSTM. Intermediate tensors hold the scales of the gates and their product."""
     b, options, normalised = op.b, op.options, op.has(21)
     inner = [op.frame.graph.tensors[index].quant for index in op.operator.intermediates]
     source, output, cell_quant, unprojected = map(_needed, (op.quant(0), op.quant(18), op.quant(19), inner[4]))
@@ -50,7 +51,7 @@ def integer_lstm(op: Op) -> Value:
             x = _saturated(b, e.add(b, rescale(b, _product(b, cell, op.indices(peephole)), ratio), x))
         if normalised:
             x = _normalised(b, x, op.indices(20 + which), op.indices(12 + which), _needed(op.quant(20 + which)).scale)
-        return _look_up(b, tanh if which == 2 else logistic, x)
+        return look_up(b, tanh if which == 2 else logistic, x)
 
     def step(x: Value) -> Value:
         nonlocal hidden, cell
@@ -62,7 +63,7 @@ def integer_lstm(op: Op) -> Value:
         kept, news = _product(b, forget, cell), _product(b, admit, gate(sums, 2))
         cell = _saturated(b, e.add(b, _shifted(b, kept, 15), _shifted(b, news, 30 + cell_power)))
         cell = _clipped(b, cell, options.cellClip, cell_quant)
-        emitted = _product(b, gate(sums, 3), _look_up(b, cell_tanh, cell))
+        emitted = _product(b, gate(sums, 3), look_up(b, cell_tanh, cell))
         hidden = narrow(b, rescale(b, emitted, np.float32(2.0**-30 / unprojected.scale)), unprojected, hidden.dtype)
         if projection:
             sums = Sums(b, np.int32, unprojected.zero).dense(hidden, projection)
@@ -99,12 +100,6 @@ def _shifted(b: Builder, x: Value, bits: int) -> Value:
 def _clipped(b: Builder, x: Value, clip: float, quant: Quant) -> Value:
     limit = int(min(np.float32(clip) / np.float32(quant.scale), np.iinfo(x.dtype).max))
     return e.apply(b, "clamp(x, -limit, limit)", x=x, limit=limit) if clip > 0 and limit else x
-
-
-def _look_up(b: Builder, table: Value, x: Value) -> Value:
-    return b.point(
-        "args.dst.Write(args.table.At(args.x.At(at) + 32768));", np.int16, x.shape, {"x": x, "table": table}, reads=2
-    )
 
 
 def _normalised(b: Builder, x: Value, gain: Value, bias: Value, gain_scale: float) -> Value:

@@ -7,7 +7,7 @@ import numpy as np
 from gpucache.compiler.ir.graph import Value
 from gpucache.compiler.ops import expressions as e
 from gpucache.compiler.ops.filters import Filter, Sums
-from gpucache.compiler.ops.fixed_point import narrow, rescale
+from gpucache.compiler.ops.fixed_point import narrow, rescale, rescale_once
 from gpucache.compiler.ops.op import Op, require
 
 
@@ -34,7 +34,6 @@ class Layer:
         if not (self.sums.exact and out):
             return e.activate(b, sums, activation)
         assert self.source and self.kernel.quant
-        scales = self.kernel.quant.scales.astype(np.float64) * self.source.scale
-        if scales.size == 1 and (self.x.dtype == np.uint8 or "CONV" not in op.name):
-            scales = scales.astype(np.float32).astype(np.float64)  # LiteRT multiplies these two in float32.
-        return narrow(b, rescale(b, sums, scales / out.scale), out, op.out_dtype, activation)
+        ratios = self.kernel.quant.scales.astype(np.float64) * self.source.scale / out.scale
+        steps = (rescale_once if op.name == "FULLY_CONNECTED" else rescale)(b, sums, ratios)
+        return narrow(b, steps, out, op.out_dtype, activation)

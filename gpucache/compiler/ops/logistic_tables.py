@@ -12,23 +12,24 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from gpucache.compiler.ops.int16 import INPUTS
+
 Fixed: TypeAlias = Any
 """Integers that stand for fractions of 2 ** 15, unless a comment gives them integer bits."""
 ONE = 32767
-_INPUTS = np.arange(-32768, 32768)
 
 
 @cache
 def logistic_table() -> NDArray[np.int16]:
     """From three integer bits to none. Index it with the input plus 32768."""
-    upper = np.minimum(2 * _reciprocal(_exp(-abs(_INPUTS), 3)), ONE)
-    return np.select([_INPUTS > 0, _INPUTS < 0], [upper, ONE - upper], 1 << 14).astype(np.int16)
+    upper = np.minimum(2 * _reciprocal(_exp(-abs(INPUTS), 3)), ONE)
+    return np.select([INPUTS > 0, INPUTS < 0], [upper, ONE - upper], 1 << 14).astype(np.int16)
 
 
 @cache
 def tanh_table(integer_bits: int) -> NDArray[np.int16]:
-    upper = np.minimum(4 * (_reciprocal(_exp(-abs(_INPUTS), integer_bits + 1)) - (1 << 13)), ONE)
-    return (np.sign(_INPUTS) * upper).astype(np.int16)
+    upper = np.minimum(4 * (_reciprocal(_exp(-abs(INPUTS), integer_bits + 1)) - (1 << 13)), ONE)
+    return (np.sign(INPUTS) * upper).astype(np.int16)
 
 
 def _constant(real: float, integer_bits: int = 0) -> int:

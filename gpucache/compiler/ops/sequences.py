@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
 from gpucache.compiler.ir.graph import Value
 from gpucache.compiler.ops import expressions as e
 from gpucache.compiler.ops.filters import Filter, Sums
@@ -59,3 +62,8 @@ def projected(op: Op, weights: Sequence[int], backward: bool, aux: int, aux_weig
 
 def both_ways(op: Op, forward: Value, backward: Value) -> list[Value]:
     return [op.b.concat([forward, backward], forward.rank - 1)] if op.options.mergeOutputs else [forward, backward]
+
+
+def single_ratio(first: ArrayLike, second: ArrayLike, divisor: ArrayLike) -> NDArray[np.float32]:
+    """first * second / divisor in float32, as LiteRT works out the scales of recurrent ops."""
+    return np.asarray(first, np.float32) * np.asarray(second, np.float32) / np.asarray(divisor, np.float32)

@@ -88,7 +88,8 @@ class ModelWriter:
             custom = bytes(flexbuffers.Dumps(options)) if custom is None else custom
         elif (table := default_options(op)) is not None or options:
             table = type(table)(**options)
-        self.graph.operators.append(Operator(op, tuple(inputs), tuple(outputs), table, custom, tuple(intermediates)))
+        version = 2 if op == "BROADCAST_TO" else 1  # LiteRT has no first version of it.
+        self.graph.operators.append(Operator(op, (*inputs,), (*outputs,), table, custom, (*intermediates,), version))
 
     def close(self, outputs: Sequence[int]) -> int:
         """Set this subgraph's outputs, and return its index."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpucache.compiler.ir.graph import Value
 from gpucache.compiler.ops import expressions as e
-from gpucache.compiler.ops.fixed_point import centered, narrow, rescale, single_ratio
+from gpucache.compiler.ops.fixed_point import centered, narrow, rescale
 from gpucache.compiler.ops.op import Op, require
 from gpucache.compiler.ops.registry import lowers
 from gpucache.compiler.tflite import Quant
@@ -30,7 +30,7 @@ def arithmetic(op: Op) -> Value:
     if first and second and out and all(q.scales.size == 1 for q in (first, second)) and op[0].dtype.itemsize <= 2:
         x, y = centered(b, op[0], first), centered(b, op[1], second)
         if op.name == "MUL":
-            steps = rescale(b, e.multiply(b, x, y), single_ratio(first.scale, second.scale, out.scale))
+            steps = rescale(b, e.multiply(b, x, y), first.scale * second.scale / out.scale)
         else:
             steps = _quantized_sum(op, x, y, first, second, out)
         return narrow(b, steps, out, op.out_dtype, activation)

@@ -12,6 +12,7 @@ import numpy as np
 
 from gpucache.compiler.ir.graph import Value
 from gpucache.compiler.ops import expressions as e
+from gpucache.compiler.ops import int16
 from gpucache.compiler.ops.op import Op, require
 from gpucache.compiler.ops.registry import lowers
 from gpucache.errors import UnsupportedError
@@ -88,12 +89,20 @@ BINARY = {
     "RIGHT_SHIFT": Row(None, None, "x >> clamp(y, ($T)(0), ($T)($BITS - 1))"),
     "SQUARED_DIFFERENCE": Row("(x - y) * (x - y)", lambda x, y: (x - y) * (x - y), "same"),
 }
+TABULATED: dict[str, int16.Function] = {
+    "EXP": np.exp,
+    "LOG": lambda x: np.log(x.clip(0)),
+    "RSQRT": lambda x: x.clip(0) ** -0.5,
+    "TANH": np.tanh,
+}
 CLAMPS = {"RELU": (0, math.inf), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1), "RELU_0_TO_1": (0, 1)}
 
 
 @lowers(*UNARY, *BINARY)
 def from_table(op: Op) -> Value:
     row, names = (UNARY[op.name], "x") if op.name in UNARY else (BINARY[op.name], "xy")
+    if op.name in TABULATED and int16.applies(op):
+        return int16.tabulated(op, TABULATED[op.name])
     operands: dict[str, Any] = {name: op.number(n) for n, name in enumerate(names)}
     dtype = operands["x"].dtype
     require(all(x.dtype == dtype for x in operands.values()), "its inputs differ in type")
@@ -118,6 +127,8 @@ def leaky_relu(op: Op) -> Value:
 
 @lowers("GELU")
 def gelu(op: Op) -> Value:
+    if int16.applies(op):
+        return int16.tabulated(op, partial(int16.gelu, approximate=op.options.approximate))
     if op.options.approximate:
         return e.apply(op.b, "x / (1.0f + exp(x * (-1.5957691216f - 0.0713548163f * x * x)))", x=op.real(0))
     # erfc by Abramowitz and Stegun's formula 7.1.26, good to 1.5e-7. CPU drivers do not vectorise their own.

@@ -70,9 +70,10 @@ def max_unpooling(op: Op) -> Value:
     rows, columns = _sweeps(op, size)
     code = f"""\
 int down = i1 + {rows.before}, across = i2 + {columns.before};
+int bottom = min(down / {stride_y}, {x.shape[1] - 1}), right = min(across / {stride_x}, {x.shape[2] - 1});
 float$N found = 0;
-for (int row = max(down - {height - stride_y}, 0) / {stride_y}; row <= min(down / {stride_y}, {x.shape[1] - 1}); row++)
-  for (int column = max(across - {width - stride_x}, 0) / {stride_x}; column <= min(across / {stride_x}, {x.shape[2] - 1}); column++) {{
+for (int row = max(down - {height - stride_y}, 0) / {stride_y}; row <= bottom; row++)
+  for (int column = max(across - {width - stride_x}, 0) / {stride_x}; column <= right; column++) {{
     int place = (down - row * {stride_y}) * {width} + across - column * {stride_x};
     found = args.indices.Read(i0, row, column, i3) == place ? args.x.Read(i0, row, column, i3) : found;
   }}

@@ -20,7 +20,7 @@ _COMBINE = {"sum": "x + y", "prod": "x * y", "min": "min(x, y)", "max": "max(x, 
 
 
 def window_code(x: Value, sweeps: Sequence[Sweep]) -> str:
-    """Declares where the window of (i1, i2) starts, as y0 and x0, and its part inside x, as top..bottom, left..right."""
+    """Declares the start of the window at (i1, i2), y0 and x0, and its part inside x, top..bottom by left..right."""
     rows, columns = sweeps
     return f"""\
 int y0 = i1 * {rows.stride} - {rows.before}, x0 = i2 * {columns.stride} - {columns.before};

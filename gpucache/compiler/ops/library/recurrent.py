@@ -7,10 +7,10 @@ import numpy as np
 from gpucache.compiler.ir.graph import Value
 from gpucache.compiler.ops import expressions as e
 from gpucache.compiler.ops.filters import Filter, Sums
-from gpucache.compiler.ops.fixed_point import narrow, rescale, single_ratio
+from gpucache.compiler.ops.fixed_point import narrow, rescale
 from gpucache.compiler.ops.op import Op, require_shape
 from gpucache.compiler.ops.registry import lowers
-from gpucache.compiler.ops.sequences import batch_of, both_ways, projected, unroll
+from gpucache.compiler.ops.sequences import batch_of, both_ways, projected, single_ratio, unroll
 
 
 def _rnn(op: Op, first: int, aux_weights: int, backward: bool = False) -> Value:

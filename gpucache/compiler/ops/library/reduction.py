@@ -9,6 +9,7 @@ import numpy as np
 from gpucache.compiler.ir.graph import Value
 from gpucache.compiler.ir.primitives import ReduceKind
 from gpucache.compiler.ops import expressions as e
+from gpucache.compiler.ops import int16
 from gpucache.compiler.ops.fixed_point import centered, narrow, rescale_by, split_multiplier
 from gpucache.compiler.ops.op import Op, axis_of, require
 from gpucache.compiler.ops.registry import lowers
@@ -50,6 +51,8 @@ def reduce(op: Op) -> Value:
 
 @lowers("SOFTMAX", "LOG_SOFTMAX")
 def softmax(op: Op) -> Value:
+    if op.name == "SOFTMAX" and int16.applies(op):
+        return int16.softmax(op)
     b, x = op.b, op.real(0)
     last = [axis_of(-1, x.rank)]
     shifted = e.apply(b, "x - peak", x=x, peak=b.reduce("max", x, last))

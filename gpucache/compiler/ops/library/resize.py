@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from gpucache.compiler.ir.graph import Value
 from gpucache.compiler.ops import expressions as e
 from gpucache.compiler.ops.op import Op, require
@@ -45,7 +43,7 @@ def resize_nearest(op: Op) -> Value:
     x, (shape, ratios), options = op[0], _geometry(op), op.options
     rounding, offset = "round" if options.alignCorners else "floor", 0.5 * options.halfPixelCenters
     row, column = (
-        f"min((int){rounding}((i{axis} + {offset}f) * {e.literal(np.float32(old) / np.float32(new))}), {x.shape[axis] - 1})"
+        f"min((int){rounding}((i{axis} + {offset}f) * {e.literal(old / new)}), {x.shape[axis] - 1})"
         for axis, (old, new) in enumerate(ratios, 1)
     )
     return op.b.point(

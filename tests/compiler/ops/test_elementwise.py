@@ -1,0 +1,69 @@
+import numpy as np
+
+from gpucache.compiler.ops.library.elementwise import BINARY, CLAMPS, UNARY
+from support.litert import Ops
+
+COMPARISONS = ["EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL"]
+
+
+def test_floats():
+    ops = Ops()
+    wide = ops.feed(np.concatenate([ops.random(26) * 4, np.float32([0, 0.5, 1.5, -2.5, 60, -60])]).reshape(2, 16))
+    positive, row = ops.input(2, 16, low=0.1, high=4), ops.input(16)
+    for name in sorted({*UNARY, *CLAMPS} - {"LOGICAL_NOT"}):
+        ops.case(name, positive if name in ("LOG", "SQRT", "RSQRT", "EXP") else wide)
+    for name in ("DIV", "FLOOR_DIV", "FLOOR_MOD", "MAXIMUM", "MINIMUM", "PRELU", "SQUARED_DIFFERENCE"):
+        ops.case(name, wide, row)
+    for name in COMPARISONS:
+        ops.case(name, ops.op("ROUND", wide), ops.op("ROUND", row), dtype=bool)
+    ops.case("POW", positive, row)
+    ops.case("ATAN2", wide, ops.input(2, 16))
+    ops.case("LEAKY_RELU", wide, alpha=1.5)
+    ops.case("GELU", ops.input(64, low=-5, high=5))
+    ops.case("GELU", ops.input(64, low=-5, high=5), approximate=True)
+    ops.case("ADD_N", wide, positive, wide)
+    ops.case("FAKE_QUANT", wide, min=-1.1, max=3.0, numBits=6)
+    ops.case("BUCKETIZE", wide, dtype=np.int32, boundaries=[-2.5, 0, 0.7, 3])
+    for activation, name in enumerate(["ADD", "SUB", "MUL", "DIV"]):
+        ops.case(name, ops.input(2, 1, 3, 1, 2, 1), ops.input(4, 1, 1, 1, 5), fusedActivationFunction=3 - activation)
+    ops.case("SELECT", ops.input(2, dtype=bool), wide, positive, like=1)
+    ops.case("SELECT_V2", ops.input(3, 1, 1, dtype=bool), wide, row, like=1)
+    ops.check()
+
+
+def test_integers_booleans_and_casts():
+    ops = Ops()
+    x, y = ops.input(3, 8, dtype=np.int32), ops.feed(np.int32([3, -7, 1, -1, 5, 64, -2, 9]))
+    for name in sorted(
+        {*BINARY, "ADD", "SUB", "MUL"} - {*COMPARISONS, "ATAN2", "PRELU", "POW", "LOGICAL_AND", "LOGICAL_OR"}
+    ):
+        ops.case(name, x, ops.op("ABS", y) if name == "RIGHT_SHIFT" else y)
+    for name in ("NEG", "SIGN"):
+        ops.case(name, x)
+    ops.case("POW", y, ops.input(8, dtype=np.int32, low=0, high=4))
+    large = ops.feed(np.int64([1 << 40, -(1 << 41), 5, -3]))
+    ops.case("MUL", large, ops.feed(np.int64([3, 2, -1, 7])), fusedActivationFunction=1)
+    ops.case("FLOOR_MOD", large, np.int64([7, 5, -3, 2]))
+    ops.case("LESS", large, np.int64(1 << 35), dtype=bool)
+    p, q = ops.input(3, 8, dtype=bool), ops.input(8, dtype=bool)
+    ops.case("LOGICAL_OR", ops.op("LOGICAL_AND", p, q), ops.op("LOGICAL_NOT", p))
+    ops.case("SELECT_V2", ops.input(4, dtype=bool), large, np.int64(7), like=1)
+    floats = ops.input(3, 8, low=-100, high=100)
+    for source, dtype in [(floats, np.int32), (floats, bool), (floats, np.float16), (x, np.uint8), (p, np.float32)]:
+        ops.case("CAST", ops.op("CAST", source, dtype=dtype), dtype=np.float32)
+    ops.case("CAST", large, dtype=np.float32)
+    ops.case("BITCAST", floats, dtype=np.int32)
+    ops.case("BITCAST", ops.case("BITCAST", x, dtype=np.int16), dtype=np.uint32)
+    z = ops.feed((ops.random(3, 4) + 1j * ops.random(3, 4)).astype(np.complex64))
+    for name in ("REAL", "IMAG", "COMPLEX_ABS"):
+        ops.case(name, z, dtype=np.float32)
+    ops.case("MUL", z, ops.op("CAST", ops.input(3, 4), dtype=np.complex64))
+    ops.check()
+
+
+def test_integer_division_never_stops_the_device():
+    ops = Ops()
+    x, y = ops.feed(np.int32([7, -(2**31)])), ops.feed(np.int32([0, -1]))
+    ops.expect([0, -(2**31)], "DIV", x, y)
+    ops.expect([0, 0], "FLOOR_MOD", x, y)
+    ops.check()
