@@ -163,23 +163,25 @@ class _Fusion:
                 if value is not node.inputs[0] and not self.target.gpu:
                     self.stored.add(root(value))  # A CPU reads the second operand in its innermost loop.
                 if taps > 2:
-                    self._store_view(value)
+                    self._store_view(value, always=not self.target.gpu)
                 return _Use(group, ELSEWHERE, taps if staged and node.inputs.count(value) == 1 else 2)
             case Point():
                 available = sum(x.size for x in node.inputs if x.data is None) or 1
                 if node.op.reads * out.size > 4 * available:
                     self._store_view(value)
-                return _Use(group, ELSEWHERE, use.times * node.op.reads * out.size / available)
+                # Scalar code in a loop would compute one by one what a kernel of its own computes in vectors.
+                serial = node.op.vector == 1 and node.op.reads > 4
+                return _Use(group, ELSEWHERE, use.times * node.op.reads * out.size / available + serial)
         times = use.times * out.size / value.size
         length = _row_length(node) if isinstance(node.op, View) else out.size
         return _Use(group, length if use.span == IN_STEP else ELSEWHERE, times)
 
-    def _store_view(self, value: Value) -> None:
+    def _store_view(self, value: Value, always: bool = False) -> None:
         """Windows read each element many times. If a view gives those one by one, it pays to gather them once."""
         node = root(value).node
         if node and isinstance(node.op, View) and value.size <= node.inputs[0].size:
             size, stride = [(1, 1), *runs(node.output.shape, node.op.strides)][-1]
-            if stride != 1 or size < 16:
+            if always or stride != 1 or size < 16:
                 self.stored.add(node.output)
 
 

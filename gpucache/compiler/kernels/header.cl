@@ -12,6 +12,7 @@
 #define FLAT __attribute__((flatten))
 {% endif %}
 #define INLINE static inline __attribute__((always_inline)) FLAT
+#define ON_CPU {{ 0 if gpu else 1 }}
 #define DIV(x, n) ((int)((uint)(x) / (n)))
 #define MOD(x, n) ((int)((uint)(x) % (n)))
 
@@ -63,12 +64,23 @@ __constant sampler_t ZERO_BORDER = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLA
 {% for n in half_widths %}
 
 // These need no half arithmetic.
+{% if n in ("8", "16") and not gpu %}
+#if defined(__F16C__) && defined(__AVX2__)
+#define PACK(value) as_ushort8(__builtin_ia32_vcvtps2ph256(value, 0))
+#define UNPACK(bits) __builtin_ia32_vcvtph2ps256(as_short8(bits))
+INLINE ushort{{ n }} pack_half{{ n }}(float{{ n }} value) { return {{ "PACK(value)" if n == "8" else "(ushort16)(PACK(value.lo), PACK(value.hi))" }}; }
+INLINE float{{ n }} unpack_half{{ n }}(ushort{{ n }} bits) { return {{ "UNPACK(bits)" if n == "8" else "(float16)(UNPACK(bits.lo), UNPACK(bits.hi))" }}; }
+#else
+{% endif %}
 INLINE ushort{{ n }} pack_half{{ n }}(float{{ n }} value) {
   ushort{{ n }} bits;
   vstore_half{{ n }}(value, 0, (half*)&bits);
   return bits;
 }
 INLINE float{{ n }} unpack_half{{ n }}(ushort{{ n }} bits) { return vload_half{{ n }}(0, (half*)&bits); }
+{% if n in ("8", "16") and not gpu %}
+#endif
+{% endif %}
 INLINE float{{ n }} round_to_half{{ n }}(float{{ n }} value) { return unpack_half{{ n }}(pack_half{{ n }}(value)); }
 {% if n %}
 #define load_half{{ n }}(pointer) unpack_half{{ n }}(LOAD(ushort, {{ n }}, (__global const ushort*)(pointer)))

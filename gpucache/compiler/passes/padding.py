@@ -4,13 +4,16 @@ from dataclasses import replace
 
 from gpucache.compiler.ir.graph import Block
 from gpucache.compiler.ir.primitives import Conv, Depthwise, Pad
+from gpucache.compiler.ir.uses import root
 
 
 def fold_padding(block: Block) -> None:
     for node in block.nodes:
         if not isinstance(node.op, Conv | Depthwise):
             continue
-        while (pad := node.inputs[0].node) and isinstance(pad.op, Pad):
+        while (
+            (pad := root(node.inputs[0]).node) and isinstance(pad.op, Pad) and pad.output.shape == node.inputs[0].shape
+        ):
             batch, rows, columns, channels = pad.op.widths
             source, fill = pad.inputs
             if any(batch + channels) or fill.data is None or fill.data != node.op.src_zero:

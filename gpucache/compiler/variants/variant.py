@@ -25,7 +25,9 @@ class Variant(ABC):
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __str__(self) -> str:
-        return " ".join([self.template, *(f"{name}={value}" for name, value in self.settings().items())])
+        return " ".join(
+            [self.template, *(f"{name}={value}" for name, value in self.settings().items() if value is not False)]
+        )
 
 
 def ceil_div(count: int, size: int) -> int:
