@@ -18,6 +18,7 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -158,7 +159,8 @@ def corruptions(folder: Path, args: argparse.Namespace) -> Figures:
                 with suppress(gpucache.CacheMiss):
                     checked_load(None, 2, name="net", cache=cache, compile=False)
                 with suppress(gpucache.CacheError):
-                    rng.choice([cache.entries, cache.stats, cache.prune, lambda c=cache: c.check(fix=True)])()
+                    upkeep: list[Callable[[], object]] = [cache.entries, cache.stats, cache.prune]
+                    rng.choice([*upkeep, partial(cache.check, fix=True)])()
                 outcomes["cache " + checked_load(model, 2, cache=cache).origin] += 1
         shutil.rmtree(place)
     return dict(outcomes)
