@@ -46,6 +46,9 @@ class Backend(Protocol):
 
     def allocate(self, size: int) -> Memory: ...
 
+    def arena(self, size: int) -> Memory:
+        """As `allocate`, for memory whose views overlap."""
+
     def view(self, memory: Memory, offset: int, size: int) -> Memory: ...
 
     def image(self, descriptor: TensorDescriptor) -> Memory: ...

@@ -16,7 +16,7 @@ from gpucache_runtime.memory import ModelMemory
 from gpucache_schema import Arguments, Branch, CompiledModel, HostStep, Loop, Operation, Step
 
 if TYPE_CHECKING:
-    from gpucache_runtime.opencl.programs import KernelLaunch
+    from gpucache_runtime.opencl.kernels import KernelLaunch
 
 HostFunction: TypeAlias = Callable[[list[NDArray[Any]]], list[NDArray[Any]]]
 HostExecutor: TypeAlias = Callable[[Arguments], HostFunction]
@@ -58,7 +58,7 @@ class Binding:
         if memory is not self.regions[region]:
             self.regions[region] = memory
             for launch, position in self._users[region]:
-                cast("KernelLaunch", launch).kernel.set_arg(position, memory)
+                cast("KernelLaunch", launch).set(position, memory)
 
     def use_arenas(self, arenas: Sequence[Memory]) -> None:
         if arenas is not self.memory.arenas:

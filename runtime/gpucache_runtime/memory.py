@@ -40,6 +40,10 @@ def plan_pools(model: CompiledModel, limits: DeviceLimits) -> list[Pool]:
     return pools
 
 
+def padded(size: int, limits: DeviceLimits) -> int:
+    return min(size + PADDING, limits.allocation_size)
+
+
 def check_room(sizes: Sequence[int], limits: DeviceLimits) -> None:
     fix = "use a smaller batch, precision='mixed', a quantized model or another device"
     if sum(sizes) > limits.global_memory:
@@ -65,7 +69,7 @@ class ModelMemory:
         self._images = {t.region: t.descriptor for t in model.tensors if t.descriptor.storage is not Storage.BUFFER}
         self._blocks = [pool.size for pool in self._pools] + (list(model.arenas) if shared is None else [])
         check_room([*self._blocks, *(region.size for region in model.regions if region.arena < 0)], limits)
-        self.arenas = [self._allocate(size) for size in model.arenas] if shared is None else shared
+        self.arenas = [backend.arena(padded(size, limits)) for size in model.arenas] if shared is None else shared
         self.regions: dict[int, Memory] = {}
         """Those that are allocated."""
         self.objects: dict[Payload, Memory] = {}
@@ -134,4 +138,4 @@ class ModelMemory:
         return {n: self._images[n].nbytes if n in self._images else region.size for n, region in own}
 
     def _allocate(self, size: int) -> Memory:
-        return self._backend.allocate(min(size + PADDING, self._limits.allocation_size))
+        return self._backend.allocate(padded(size, self._limits))

@@ -57,10 +57,6 @@ def _check_limits(device: Device, program: "cl.Program", trials: Sequence[Trial]
         if items > most and not device.is_nvidia:
             raise LaunchLimitError(f"the kernel {operation.kernel} takes {most} work items at most, not {items}", most)
         local, limit = kernel.get_work_group_info(info.LOCAL_MEM_SIZE, device.handle), device.info.limits.local_memory
-        if local > limit + (_NVIDIA_RESERVE if device.is_nvidia else 0):
+        if local > limit:
             fault = f"the kernel {operation.kernel} needs {local} bytes of local memory, and the device has {limit}"
             raise LaunchLimitError(fault, max(items // 2, 1))
-
-
-_NVIDIA_RESERVE = 1024 + 64
-"""NVIDIA counts the driver's own share in a kernel's local memory, but not in the device's."""

@@ -13,7 +13,7 @@ from gpucache_runtime.backend import Memory
 from gpucache_runtime.device import Device, DeviceSpec, find_device
 from gpucache_runtime.errors import InputError
 from gpucache_runtime.inputs import checked_array
-from gpucache_runtime.memory import PADDING, check_room
+from gpucache_runtime.memory import check_room, padded
 from gpucache_schema import DataType, DecodeError, Layout, Payload, Storage, TensorDescriptor
 from gpucache_schema.checks import check
 
@@ -23,8 +23,9 @@ if TYPE_CHECKING:
 
 def opencl_backend(device: Device) -> OpenCLBackend:
     from gpucache_runtime.opencl.backend import OpenCLBackend
+    from gpucache_runtime.opencl.nvidia import NvidiaBackend
 
-    return OpenCLBackend(device)
+    return (NvidiaBackend if device.is_nvidia else OpenCLBackend)(device)
 
 
 class DeviceTensor:
@@ -151,7 +152,7 @@ class Arena:
             for n, size in enumerate(sizes):
                 if n == len(self._sizes) or self._sizes[n] < size:
                     check_room([size], limits)
-                    block = backend.allocate(min(size + PADDING, limits.allocation_size))
+                    block = backend.arena(padded(size, limits))
                     self.blocks = [*self.blocks[:n], block, *self.blocks[n + 1 :]]
                     self._sizes[n : n + 1] = [size]
             return self.blocks

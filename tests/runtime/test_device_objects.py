@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 from gpucache.model import Model
 from gpucache_runtime import Arena, DeviceError, DeviceTensor, InputError, Session
 from gpucache_runtime.opencl import backend, transfers
+from gpucache_runtime.tensors import opencl_backend
 from gpucache_schema import DataType, Layout, Storage, TensorDescriptor, decode, encode
 from support.handmade import DENSE, HOST, SHAPE, TEXTURE, WEIGHTS
 
@@ -164,9 +165,7 @@ def test_models_share_an_arena_that_grows(buffers, queue):
         assert own.session.nbytes - two.session.nbytes == arena.nbytes == 1 << 16
         assert_array_equal(two.run(X)["y"], 1 - 6 * X)
         assert_array_equal(one.run(X)["y"], AFFINE)
-        scratch = np.empty(SHAPE, np.float32)
-        cl.enqueue_copy(one.device.queue, scratch, arena.blocks[0])
-        assert_array_equal(scratch, 2 * X + WEIGHTS)
+        assert opencl_backend(one.device).read(arena.blocks[0], X.nbytes) == (2 * X + WEIGHTS).tobytes()
     with pytest.raises(InputError, match="another device or queue"):
         model(buffers, None, queue, arena=arena)
 

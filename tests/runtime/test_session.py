@@ -1,3 +1,5 @@
+import gc
+import linecache
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -14,9 +16,15 @@ from support.handmade import HOST, SHAPE, WEIGHTS, Draft, affine
 X = np.arange(1, 257, dtype=np.float32).reshape(SHAPE)
 
 
-@pytest.fixture
-def session(buffers, executor):
-    with Session(buffers, host=HOST, executor=executor) as opened:
+@pytest.fixture(params=["opencl", "opencl as on nvidia", "cuda"])
+def session(request, buffers, card, monkeypatch):
+    if request.param == "cuda" and not card.is_nvidia:
+        pytest.skip("needs an NVIDIA GPU")
+    if request.param == "opencl as on nvidia":
+        if not card.is_pocl_cpu:
+            pytest.skip("PoCL stands in for NVIDIA's driver")
+        monkeypatch.setattr(Device, "is_nvidia", True)
+    with Session(buffers, host=HOST, executor=request.param.split()[0]) as opened:
         yield opened
 
 
@@ -131,6 +139,18 @@ def test_arguments_that_do_not_match_the_kernel_are_refused(buffers, executor):
     short = buffers.map_operations(lambda op: replace(op, arguments=replace(op.arguments, floats=())))
     with pytest.raises(DeviceError, match="affine does not match its operation"):
         Session(short, host=HOST, executor=executor)
+
+
+def test_opening_and_closing_leaves_nothing_behind(buffers, executor):
+    def objects_after(cycles):
+        for _ in range(cycles):
+            with Session(buffers, host=HOST, executor=executor) as session:
+                session.run("loop", [X])
+        gc.collect()
+        return len(gc.get_objects()) + len(linecache.cache)
+
+    before = objects_after(3)
+    assert objects_after(40) - before < 40
 
 
 def test_a_missing_host_executor_is_named(buffers):

@@ -50,6 +50,8 @@ class CudaBackend:
     def allocate(self, size: int) -> Memory:
         return self._own("cuMemFree_v2", create(cuda.cuMemAlloc_v2, c_size_t(size))).value
 
+    arena = allocate
+
     def view(self, memory: Memory, offset: int, size: int) -> Memory:
         return memory + offset
 

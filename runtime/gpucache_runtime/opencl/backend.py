@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from gpucache_runtime.backend import MAX_PINNED, Action, Memory, Staging
 from gpucache_runtime.device import Device
 from gpucache_runtime.errors import DeviceError
-from gpucache_runtime.opencl.errors import using_driver
+from gpucache_runtime.opencl.errors import check_status, status_name, using_driver
 from gpucache_runtime.opencl.images import create_image
-from gpucache_runtime.opencl.programs import KernelLaunch, build
+from gpucache_runtime.opencl.kernels import KernelLaunch, api
+from gpucache_runtime.opencl.programs import build
 from gpucache_runtime.opencl.transfers import DirectStaging, PinnedStaging, to_device, to_host
 from gpucache_schema import Operation, Program, TensorDescriptor
 from gpucache_schema.payload import Bytes
@@ -35,6 +36,9 @@ class OpenCLBackend:
 
     def allocate(self, size: int) -> Memory:
         return cl.Buffer(self._queue.context, cl.mem_flags.READ_WRITE, size)
+
+    def arena(self, size: int) -> Memory:
+        return self.allocate(size)
 
     def view(self, memory: Memory, offset: int, size: int) -> Memory:
         return memory.get_sub_region(offset, max(size, 1))
@@ -74,29 +78,28 @@ class OpenCLBackend:
         return KernelLaunch(program, operation, memories)
 
     def batch(self, launches: Sequence[KernelLaunch]) -> Action:
-        calls, enqueue, events = _calls(self._queue, launches), cl.enqueue_nd_range_kernel, self._events
+        queue, events, enqueue = self._queue, self._events, api.clEnqueueNDRangeKernel
+        calls = [launch.call(queue) for launch in launches]
         proven = False
 
         def run() -> None:
-            # A driver that finishes compiling at the first launch reports a failure in that launch's event alone.
             nonlocal proven
-            if not proven:
-                events.extend([enqueue(*call) for call in calls])
+            if proven:
+                for call in calls:
+                    if status := enqueue(*call):
+                        check_status(status, "clEnqueueNDRangeKernel")
+            else:  # A driver that compiles at the first launch reports a failure in that launch's event alone.
+                events.extend([launch.enqueue(queue) for launch in launches])
                 proven = True
-                return
-            for call in calls:
-                event = enqueue(*call)
-            events.append(event)
 
         return run
 
     def timed(self, launches: Sequence[KernelLaunch]) -> Callable[[], list[float]]:
         queue = cl.CommandQueue(self._queue.context, self._queue.device, cl.command_queue_properties.PROFILING_ENABLE)
-        calls = _calls(queue, launches)
 
         def run() -> list[float]:
             self.wait()
-            events = [cl.enqueue_nd_range_kernel(*call) for call in calls]
+            events = [launch.enqueue(queue) for launch in launches]
             cl.wait_for_events(events)
             return [(event.profile.end - event.profile.start) * 1e-9 for event in events]
 
@@ -115,12 +118,8 @@ class OpenCLBackend:
         status = min([event.command_execution_status for event in self._events], default=_COMPLETE)
         self._events.clear()
         if status < _COMPLETE:
-            raise DeviceError(f"a kernel failed on the device (OpenCL status {status})")
+            raise DeviceError(f"a kernel failed on the device ({status_name(status)})")
 
     def close(self) -> None:
         """Memory objects are freed with their last reference, which a caller's tensor may hold."""
         self._events.clear()
-
-
-def _calls(queue: cl.CommandQueue, launches: Sequence[KernelLaunch]) -> list[tuple[Any, ...]]:
-    return [(queue, launch.kernel, launch.operation.grid, launch.operation.work_group) for launch in launches]

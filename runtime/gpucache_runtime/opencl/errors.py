@@ -15,6 +15,19 @@ def using_driver() -> Iterator[None]:
     try:
         yield
     except cl.Error as error:
-        if isinstance(error, cl.MemoryError) or error.code == cl.status_code.OUT_OF_HOST_MEMORY:
-            raise DeviceMemoryError(f"the device is out of memory ({error}); close other models or programs") from error
-        raise DeviceError(f"the OpenCL driver failed: {error}") from error
+        raise _ours(error.code, str(error)) from error
+
+
+def check_status(status: int, doing: str) -> None:
+    if status:
+        raise _ours(status, f"{doing}: {status_name(status)}")
+
+
+def status_name(status: int) -> str:
+    return next((name for name, code in vars(cl.status_code).items() if code == status), f"status {status}")
+
+
+def _ours(status: int, message: str) -> DeviceError:
+    if status in (cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE, cl.status_code.OUT_OF_HOST_MEMORY):
+        return DeviceMemoryError(f"the device is out of memory ({message}); close other models or programs")
+    return DeviceError(f"the OpenCL driver failed: {message}")

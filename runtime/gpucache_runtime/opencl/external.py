@@ -27,9 +27,10 @@ def checked_memory(value: Any, tensor: TensorDescriptor, queue: cl.CommandQueue,
         texel = value.format.channel_order, value.format.channel_data_type
         wanted = OBJECT_TYPES[tensor.storage], (cl.channel_order.RGBA, CHANNEL_TYPES.get(tensor.dtype)), tensor.extent
         if (value.type, texel, image_extent(value)) != wanted:
+            given = "one" if value.type == wanted[0] else "another kind of image"
             raise InputError(
                 f"{what} is an RGBA {storage} of {tensor.dtype.numpy} with {list(tensor.extent)} texels, but was given "
-                f"{'one' if value.type == wanted[0] else 'another kind'} of {value.format} with {list(image_extent(value))}"
+                f"{given} of {value.format} with {list(image_extent(value))}"
             )
     elif value.size != max(tensor.nbytes, 1):
         raise InputError(

@@ -6,6 +6,7 @@ holds whatever lies in the program's folder of PoCL's cache when it is first ask
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,9 @@ import pyopencl as cl
 
 from gpucache_runtime.backend import Memory
 from gpucache_runtime.device import Device
-from gpucache_runtime.memory import PADDING
+from gpucache_runtime.memory import padded
 from gpucache_runtime.opencl.backend import OpenCLBackend
-from gpucache_runtime.opencl.programs import KernelLaunch
+from gpucache_runtime.opencl.kernels import KernelLaunch
 from gpucache_runtime.trials import SMALL_GRID, Trial
 from gpucache_schema import Storage
 
@@ -25,8 +26,8 @@ _GENERIC = "0-0-0"
 def generate_code(device: Device, program: cl.Program, trials: Sequence[Trial]) -> None:
     """Launch each kernel once on blank memory."""
     backend = OpenCLBackend(device)
-    size = PADDING + max(operand.nbytes for trial in trials for operand in trial.operands)
-    zeros, written = (backend.allocate(min(size, device.info.limits.allocation_size)) for _ in range(2))
+    size = max(operand.nbytes for trial in trials for operand in trial.operands)
+    zeros, written = (backend.allocate(padded(size, device.info.limits)) for _ in range(2))
     backend.fill(zeros, 0, zeros.size)
     for trial in trials:
         operation = trial.operation
@@ -38,9 +39,8 @@ def generate_code(device: Device, program: cl.Program, trials: Sequence[Trial]) 
                 backend.fill(memories[-1], 0, operand.nbytes)
             else:
                 memories.append(written if position < len(outputs) and outputs[position] else zeros)
-        launch = KernelLaunch(program, operation, memories)
         grid = operation.work_group if max(operation.grid) < SMALL_GRID else operation.grid
-        cl.enqueue_nd_range_kernel(device.queue, launch.kernel, grid, operation.work_group).wait()
+        KernelLaunch(program, replace(operation, grid=grid), memories).enqueue(device.queue).wait()
 
 
 def skip_generic_code(device: Device, program: cl.Program) -> None:

@@ -1,25 +1,22 @@
-"""Programs and kernels."""
+"""Builds programs, from source or from binaries."""
 
+import functools
 import warnings
-from collections.abc import Sequence
-from typing import Any
 
 import pyopencl as cl
 
-from gpucache_runtime.backend import Memory, mismatch, packed_scalars
 from gpucache_runtime.errors import BinaryRefused, BuildError
-from gpucache_schema import Operation, Program
+from gpucache_schema import Program
 
 MAX_LOG = 4000
 
 
 def build(queue: cl.CommandQueue, program: Program, binary: bytes | None = None) -> cl.Program:
     """From the binary, or without one from the source."""
-    context, device = queue.context, queue.device
     try:
-        unbuilt = cl.Program(context, program.source) if binary is None else cl.Program(context, [device], [binary])
-        with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-            return unbuilt.build(program.options, [device])
+        if binary is None:
+            return _built(cl.Program(queue.context, program.source), queue.device, program.options)
+        return _loaded(queue.context, queue.device, program.options, binary)
     except cl.Error as error:
         if binary is not None:
             raise BinaryRefused(f"the driver refused the compiled program ({str(error)[:MAX_LOG]})") from error
@@ -27,17 +24,12 @@ def build(queue: cl.CommandQueue, program: Program, binary: bytes | None = None)
         raise BuildError(f"a kernel did not compile:\n{log[:MAX_LOG]}") from error
 
 
-class KernelLaunch:
-    """Each launch has a kernel object of its own, so that its arguments are set once."""
+@functools.lru_cache(maxsize=16)
+def _loaded(context: cl.Context, device: cl.Device, options: str, binary: bytes) -> cl.Program:
+    """The latest are kept, as PoCL leaks a little whenever it loads one."""
+    return _built(cl.Program(context, [device], [binary]), device, options)
 
-    def __init__(self, program: cl.Program, operation: Operation, memories: Sequence[Memory]) -> None:
-        self.operation = operation
-        values: list[Any] = [*memories, *packed_scalars(operation.arguments)]
-        try:
-            self.kernel = cl.Kernel(program, operation.kernel)
-            if self.kernel.num_args != len(values):
-                raise mismatch(operation, f"it takes {self.kernel.num_args} arguments and is given {len(values)}")
-            for position, value in enumerate(values):
-                self.kernel.set_arg(position, value)
-        except cl.LogicError as error:
-            raise mismatch(operation, str(error)) from error
+
+def _built(program: cl.Program, device: cl.Device, options: str) -> cl.Program:
+    with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+        return program.build(options, [device])
