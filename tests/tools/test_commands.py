@@ -52,6 +52,11 @@ def test_run_in_a_new_process_hits_and_prints_the_top_labels(cli):
     assert [line.split()[2] for line in done.stdout.splitlines()[1:]] == [LABELS[n] for n in best]
 
 
+def test_a_label_that_the_terminal_cannot_show_is_spelled_out(cli):
+    arguments = shlex.split("run net.tflite -i photo.png --labels labels.txt --top 10")
+    assert "caf\\xe9" in CliRunner(charset="cp1251").invoke(main, arguments).stdout
+
+
 def test_run_by_name_scales_as_told_and_writes_the_outputs(cli):
     assert "logits" in cli("run --name net -i image=photo.png --mean 120,110,100 --std 60 -o out.npz")
     np.testing.assert_allclose(np.load("out.npz")["logits"], litert_logits([120, 110, 100], 60), atol=1e-4)

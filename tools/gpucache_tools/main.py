@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+import sys
 import warnings
 from typing import Any
 
@@ -41,3 +42,5 @@ class Commands(click.Group):
 @click.version_option(package_name="gpucache", message="gpucache %(version)s")
 def main() -> None:
     """Compile a .tflite model for a GPU once, then start from a cache with nothing compiled."""
+    # A label that the terminal's encoding lacks is spelled out.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
