@@ -38,7 +38,7 @@ def _suppress(boxes: Array, scores: Array, limit: int, least_score: float, most_
 
 
 def _padded(values: Array, length: int, dtype: type) -> Array:
-    out = np.zeros((length, *values.shape[1:]), dtype)
+    out: Array = np.zeros((length, *values.shape[1:]), dtype)
     out[: len(values)] = values
     return out
 
@@ -78,7 +78,7 @@ def non_max_suppression(arguments: Arguments) -> Callable[[list[Array]], list[Ar
         corners, scores, (most_overlap, least_score, sigma) = inputs
         boxes = np.hstack([np.minimum(corners[:, :2], corners[:, 2:]), np.maximum(corners[:, :2], corners[:, 2:])])
         left = np.flatnonzero(scores > least_score)
-        scores, kept = scores.copy(), []
+        scores, kept = scores.copy(), list[int]()
         while left.size and len(kept) < limit:
             kept.append(left[scores[left].argmax()])
             left = left[left != kept[-1]]

@@ -69,7 +69,7 @@ class Ops:
         return self.w.constant(x if isinstance(x, np.ndarray | np.generic) else np.asarray(x, np.int32))
 
     def op(self, op, *inputs, dtype=None, quant=None, like=0, outputs=None, shape=(), **options):
-        """Add an op. Its output has the type and quantization of input `like`, unless `dtype` or `quant` says otherwise.
+        """Add an op. Its output has the type and quantization of input `like`, unless others are given.
 
         With `outputs`, a list of types, it returns a list.
         """

@@ -88,12 +88,12 @@ class Fallback:
             )
             for op in operators
         ]
-        data = pack(_with_callees(graph, frame.walker.model))
+        packed = pack(_with_callees(graph, frame.walker.model))
 
         origin, builder.origin = builder.origin, ", ".join(deferred.origin for deferred in group)
-        shapes = output_shapes(data, builder.origin)
+        shapes = output_shapes(packed, builder.origin)
         results = [builder.placeholder(dtype_of(tensors[n]), shape) for n, shape in zip(outputs, shapes, strict=True)]
-        arguments = Arguments(objects=(DataObject("model", TensorDescriptor.of(np.frombuffer(data, np.uint8))),))
+        arguments = Arguments(objects=(DataObject("model", TensorDescriptor.of(np.frombuffer(packed, np.uint8))),))
         builder.add(Host("litert", arguments), [known[n] for n in inputs], results)
         builder.origin = origin
         for n, result in zip(outputs, results, strict=True):

@@ -57,6 +57,8 @@ class Filter:
         filters, key = op.frame.walker.filters, (values, tensor, *order)
         if key in filters:
             return filters[key]
+        if quant and tensor.type == "UINT8" and values is op[n] and op.out_dtype.kind == "f" and not quant.zeros.any():
+            values = e.cast(op.b, values, np.int8)  # The first dynamic-range models declared signed weights so.
         scattered = quant and (
             order != sorted(order) if quant.block else quant.scales.size > 1 and quant.axis != order[0]
         )
@@ -84,7 +86,7 @@ class Filter:
     @property
     def per_output(self) -> Quant:
         assert self.quant
-        return Quant(*(np.broadcast_to(part, self.outputs) for part in (self.quant.scales, self.quant.zeros)))
+        return Quant(np.broadcast_to(self.quant.scales, self.outputs), np.broadcast_to(self.quant.zeros, self.outputs))
 
     @property
     def zero(self) -> int:

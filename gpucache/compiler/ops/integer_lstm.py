@@ -33,7 +33,7 @@ def integer_lstm(op: Op) -> Value:
 
     weights, recurrent = stacked(op, range(1, 5)), stacked(op, range(5, 9))
     units = weights.outputs // len(gates)
-    targets = np.repeat(np.float32(list(scales.values())), units)
+    targets = np.repeat(list(scales.values()), units)
     sums = Sums(b, np.int32, source.zero).dense(as_sequence(op, op[0]), weights)
     if not normalised:
         sums = e.add(b, sums, b.concat([op.indices(12 + gate) for gate in gates], 0))
@@ -98,7 +98,7 @@ def _shifted(b: Builder, x: Value, bits: int) -> Value:
 
 
 def _clipped(b: Builder, x: Value, clip: float, quant: Quant) -> Value:
-    limit = int(min(np.float32(clip) / np.float32(quant.scale), np.iinfo(x.dtype).max))
+    limit = int(min(float(np.float32(clip) / np.float32(quant.scale)), np.iinfo(x.dtype).max))
     return e.apply(b, "clamp(x, -limit, limit)", x=x, limit=limit) if clip > 0 and limit else x
 
 

@@ -18,7 +18,8 @@ class Layer:
         self.op, self.kernel, self.bias, self.source = op, kernel, bias, op.quant(source)
         weights = kernel.quant
         whole = self.source and weights and not weights.block and self.source.scales.size == 1
-        if whole and self.source and op.out_dtype.kind in "iu":
+        float_bias = op.has(bias) and op[bias].dtype.kind == "f"
+        if whole and self.source and op.out_dtype.kind in "iu" and not float_bias:
             wide = op[source].dtype.itemsize > 1 and not (op.has(bias) and op[bias].dtype == np.int32)
             self.x, self.sums = op[source], Sums(op.b, np.int64 if wide else np.int32, self.source.zero)
         else:

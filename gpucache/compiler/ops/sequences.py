@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -64,6 +65,6 @@ def both_ways(op: Op, forward: Value, backward: Value) -> list[Value]:
     return [op.b.concat([forward, backward], forward.rank - 1)] if op.options.mergeOutputs else [forward, backward]
 
 
-def single_ratio(first: ArrayLike, second: ArrayLike, divisor: ArrayLike) -> NDArray[np.float32]:
+def single_ratio(first: ArrayLike, second: ArrayLike, divisor: ArrayLike) -> NDArray[Any]:
     """first * second / divisor in float32, as LiteRT works out the scales of recurrent ops."""
     return np.asarray(first, np.float32) * np.asarray(second, np.float32) / np.asarray(divisor, np.float32)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from gpucache.compiler.ir.builder import Builder
@@ -33,6 +35,7 @@ _COMBINE = {
     "min": "min(total, item)",
     "last": "item",
 }
+_FOLDS: dict[str, np.ufunc] = {"sum": np.add, "prod": np.multiply, "max": np.maximum, "min": np.minimum}
 SHORT = 16
 """A scatter of this many rows looks at each, and sorts nothing."""
 
@@ -80,6 +83,17 @@ for (; low < {length}; low++) {{
   {step}
 }}
 """
+
+    def fold(keys: Any, rows: Any, start: Any, *_: Any) -> Any:
+        out, inside = np.full((count, width), start), (keys >= 0) & (keys < count)
+        if combine == "last":
+            out[keys[inside]] = rows[inside]
+        else:
+            _FOLDS[combine].at(out, keys[inside], rows[inside])
+        return out
+
     scalars = [name for name in operands if name != "rows"]
     code += "args.dst.Write(total);"
-    return b.point(code, rows.dtype, (count, width), operands, vector=width, scalar_operands=scalars, reads=32)
+    return b.point(
+        code, rows.dtype, (count, width), operands, fold=fold, vector=width, scalar_operands=scalars, reads=32
+    )

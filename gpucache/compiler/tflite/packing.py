@@ -28,7 +28,7 @@ def pack(model: Model, *, trailing_buffers: bool = False) -> bytes:
         root.buffers = [schema.BufferT(), *map(_AlignedBuffer, packer.buffers)]
         return _finish(root)
     root.buffers = [schema.BufferT(), *(schema.BufferT(offset=1, size=data.size) for data in packer.buffers)]
-    end, tail = len(_finish(root)), []
+    end, tail = len(_finish(root)), list[Any]()
     for buffer, data in zip(root.buffers[1:], packer.buffers, strict=True):
         tail += [bytes(-end % ALIGNMENT), data.data]
         buffer.offset = end + -end % ALIGNMENT

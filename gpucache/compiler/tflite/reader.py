@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from gpucache.archives import read_labels
 from gpucache.compiler.tflite.checks import MAX_RANK, check_model, check_tensor
-from gpucache.compiler.tflite.constants import array_of
-from gpucache.compiler.tflite.model import DTYPES, Model, Operator, Quant, Signature, Subgraph, Tensor
+from gpucache.compiler.tflite.model import Model, Operator, Signature, Subgraph, Tensor
 from gpucache.compiler.tflite.options import OP_NAMES, TYPE_NAMES, default_options
+from gpucache.compiler.tflite.quantization import quantization
 from gpucache.errors import ModelError, UnsupportedError
 from gpucache.files import check_identifier
 from gpucache_schema import Error
@@ -144,36 +144,11 @@ class _Reader:
         return schema.SparsityParametersT.InitFromObj(table)
 
     def quantized(self, tensor: Tensor, table: Any, tensors: list[Tensor]) -> Tensor:
-        """The tensor with its quantization. Blockwise scales are other tensors of the subgraph."""
         if table is None:
             return tensor
-        found, block = schema.QuantizationParametersT.InitFromObj(table), 0
-        scales, zeros, axis = found.scale, found.zeroPoint, found.quantizedDimension
-        if isinstance(found.details, schema.BlockwiseQuantizationT):
-            block, axis = found.details.blockSize, 0
-            scales, zeros = (
-                array_of(tensors[n]).reshape(-1)
-                if n >= 0 and tensors[n].data is not None and tensors[n].type in DTYPES
-                else None
-                for n in (found.details.scales, found.details.zeroPoints)
-            )
-            fits = block > 0 and tensor.shape[-1] % block == 0 and scales is not None
-            fits = fits and scales.size * block == math.prod(tensor.shape)
-        elif found.details is not None:
-            raise UnsupportedError(
-                f"tensor {tensor.name!r} has {type(found.details).__name__[:-1]}, which gpucache lacks"
-            )
-        elif scales is None or not scales.size:
-            return tensor
-        else:
-            axis = 0 if len(tensor.shape) == 1 and scales.size > 1 else axis
-            fits = scales.size == 1 or (0 <= axis < len(tensor.shape) and tensor.shape[axis] == scales.size)
-        zeros = np.zeros(1, np.int64) if zeros is None or not zeros.size else zeros
-        if not fits or zeros.size not in (1, scales.size) or zeros.dtype.kind not in "iu":
-            raise ModelError(f"the scales of tensor {tensor.name!r} do not fit its shape {list(tensor.shape)}")
-        if not np.isfinite(self.metered(scales)).all() or np.abs(zeros.astype(np.float64)).max() >= 2**31:
-            raise ModelError(f"tensor {tensor.name!r} has a scale or zero point that is out of range")
-        return replace(tensor, quant=Quant(scales, np.broadcast_to(zeros, scales.shape), axis, block))
+        quant = quantization(tensor, schema.QuantizationParametersT.InitFromObj(table), tensors)
+        self.metered(quant and quant.scales)
+        return replace(tensor, quant=quant) if quant else tensor
 
     def operator(self, table: Any) -> Operator:
         if table.OpcodeIndex() >= len(self.codes):

@@ -67,3 +67,18 @@ def test_integer_division_never_stops_the_device():
     ops.expect([0, -(2**31)], "DIV", x, y)
     ops.expect([0, 0], "FLOOR_MOD", x, y)
     ops.check()
+
+
+def test_locality_sensitive_hashing():
+    ops = Ops()
+    for kind, (width, dtype) in enumerate([(3, np.int8), (1, np.int32), (5, np.int32), (11, np.int32)]):
+        weights = [ops.input(5)] if kind % 2 else []
+        ops.case(
+            "LSH_PROJECTION",
+            ops.random(6, 7),
+            ops.input(5, width, dtype=dtype),
+            weights,
+            dtype=np.int32,
+            type=1 + kind // 2,
+        )
+    ops.check()

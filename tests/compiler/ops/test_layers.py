@@ -115,6 +115,9 @@ def test_compact_weights_give_the_results_of_their_floats():
         worst = ops.op("REDUCE_MAX", ops.op("RESHAPE", difference, [-1]), [0])
         ops.output(ops.op("LESS", worst, np.float32(1e-3), dtype=bool), op, want=True)
 
+    signed, rows = r(5, 64, dtype=np.int8), r(2, 64)
+    mislabelled = ops.constant(signed.view(np.uint8), (0.5, 0))
+    ops.expect(rows @ signed.T / 2, "FULLY_CONNECTED", ops.feed(rows), mislabelled, None)
     both("CONV_2D", x, (5, 3, 3, 64), r(5), **strides(1, 1))
     both("DEPTHWISE_CONV_2D", x, (1, 3, 3, 64), r(64), axis=3, **strides(1, 1))
     both("FULLY_CONNECTED", x, (80, 64), None, packed="INT4", dequantized=True)

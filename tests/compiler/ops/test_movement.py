@@ -47,6 +47,11 @@ def test_slices():
     ops.case("STRIDED_SLICE", x, [1, 2, 3], [2, 2, 4], [1, 1, 2], offset=True)
     ops.case("STRIDED_SLICE", x, start, ops.op("ADD", start, 1), [1, 1, 1], beginMask=4, endMask=4, shrinkAxisMask=3)
     ops.case("STRIDED_SLICE", x, [2], [2], [1])
+    partly_known = ops.op("PACK", ops.feed(np.int32(2)), 1, 3, valuesCount=3)
+    ops.case("SLICE", x, partly_known, [1, -1, 4])
+    ops.case("STRIDED_SLICE", x, partly_known, [0, 4, 7], [1, 2, 1], shrinkAxisMask=1)
+    joined = ops.op("CONCATENATION", x, ops.op("NEG", x), x, axis=1)
+    ops.case("CONCATENATION", ops.op("SLICE", joined, [0, 3, 0], [-1, 9, -1]), x, axis=1)
     ops.case("DYNAMIC_UPDATE_SLICE", x, ops.input(2, 2, 8), ops.feed(np.int32([3, -1, 0])))
     ops.check()
 
@@ -70,6 +75,7 @@ def test_gathers_and_scatters():
     ops.case("SCATTER_ND", indices(2, 3, 1, high=3), ops.input(2, 3, 4), [5, 4], like=1)
     ops.case("SCATTER_ND", indices(300, 2, high=8), ops.input(300), [9, 10], like=1)
     ops.case("SPARSE_TO_DENSE", ops.feed(np.int32([[0, 1], [2, 2]])), [3, 4], ops.input(2), np.float32(9), like=2)
+    ops.case("RESHAPE", x, ops.op("SCATTER_ND", [[1], [0], [1]], [4, 6, 6], [2]))
     ops.case("SEGMENT_SUM", x, [0, 0, 1])
     rows, ids = ops.input(40, 4), ops.input(40, dtype=np.int32, low=-1, high=5)
     for kind in ("SUM", "PROD", "MAX", "MIN"):

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
+from gpucache.compiler.ir.builder import Builder
 from gpucache.compiler.ir.graph import Value
 from gpucache.compiler.ops import expressions as e
 from gpucache.compiler.ops.fixed_point import centered, narrow, rescale
@@ -70,8 +73,11 @@ def cast(op: Op) -> Value:
 
 @lowers("BITCAST", note="not to or from float16")
 def bitcast(op: Op) -> Value:
+    return reinterpret(op.b, op[0], op.out_dtype)
+
+
+def reinterpret(b: Builder, x: Value, dtype: np.dtype[Any]) -> Value:
     """Between types of different sizes, the narrower one has a last axis of parts, the lowest first."""
-    b, x, dtype = op.b, op[0], op.out_dtype
     if np.float16 in (x.dtype, dtype):
         raise UnsupportedError("on float16")
     size, new_size = x.dtype.itemsize, dtype.itemsize

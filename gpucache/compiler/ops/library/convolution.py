@@ -69,9 +69,7 @@ def transposed(
     values = b.transpose(values, (*range(2, 2 * count + 1, 2), 0, *range(1, 2 * count + 2, 2)))
     phases = math.prod(strides)
     values = b.reshape(values, (phases * kernel.outputs, *values.shape[count + 1 :]))
-    quant = kernel.quant and Quant(
-        *(np.tile(part, phases) for part in (kernel.per_output.scales, kernel.per_output.zeros))
-    )
+    quant = kernel.quant and Quant(np.tile(kernel.per_output.scales, phases), np.tile(kernel.per_output.zeros, phases))
 
     sums = layer.sums.convolve(x, replace(kernel, values=values, quant=quant), sweeps)
     out = layer.finish(b.reshape(sums, (*sums.shape[:-1], *strides, kernel.outputs)), activation)

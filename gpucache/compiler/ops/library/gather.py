@@ -96,7 +96,9 @@ def _rows(op: Op, n: int, indices: Value) -> Value:
     data, shape = table.values.data, (*indices.shape, *table.values.shape[1:])
     if table.nibbles and data is not None and data.shape[-1] % 2 == 0 and data.ndim > 1:
         pairs = take(b, b.constant(data[..., ::2] & 15 | data[..., 1::2] << 4), indices)
-        rows = e.apply(b, "(x << shift) >> 28", x=b.reshape(pairs, (*pairs.shape, 1)), shift=np.int32([28, 24]))
+        rows = e.apply(
+            b, "(x << shift) >> 28", x=b.reshape(pairs, (*pairs.shape, 1)), shift=np.array([28, 24], np.int32)
+        )
     else:
         rows = take(b, table.values, indices)
     if not table.quant:

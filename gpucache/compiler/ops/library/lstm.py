@@ -49,7 +49,11 @@ def _direction(op: Op, places: Places) -> Value:
     batch, units = batch_of(op, sequence), sequence.shape[2] // len(gates)
     biases = {gate: b.reshape(op.real(first + 11 + gate), [units]) for gate in gates}
     norms = {gate: op.real(places.norms + gate) for gate in gates if op.has(places.norms + 1)}
-    peepholes = {gate: op.real(n) for gate, n in zip((0, 1, 3), range(first + 8, first + 11), strict=True) if op.has(n)}
+    peepholes = {
+        gate: Filter.of(op, n).real(b)
+        for gate, n in zip((0, 1, 3), range(first + 8, first + 11), strict=True)
+        if op.has(n)
+    }
     if not norms:
         sequence = e.add(b, sequence, b.concat(list(biases.values()), 0))
     recurrent = stacked(op, range(first + 4, first + 8))

@@ -13,12 +13,15 @@ from gpucache.compiler.ops.filters import Filter
 from gpucache.compiler.ops.layers import Layer
 from gpucache.compiler.ops.op import Op, require
 from gpucache.compiler.ops.registry import lowers
+from gpucache.errors import UnsupportedError
 
 
 @lowers("FULLY_CONNECTED", note="bit-exact when quantized")
 def fully_connected(op: Op) -> list[Value]:
     b, kernel = op.b, Filter.of(op, 1)
     require(kernel.values.rank == 2, "its weights must have two axes")
+    if op.options.quantSpec is not None and len(op.options.quantSpec):
+        raise UnsupportedError("with a quant_spec")
     outputs, inputs = kernel.values.shape
     if op.options.weightsFormat:  # Tiles of 4 by 16, with the sign bit flipped.
         tiles = b.transpose(b.reshape(kernel.values, (outputs // 4, inputs // 16, 4, 16)), (0, 2, 1, 3))
@@ -50,7 +53,7 @@ def batch_matmul(op: Op) -> Value:
     else:
         right = b.transpose(layer.sums.operand(kernel), (*range(1, rank), 0))
         sums = b.matmul(x, right, layer.sums.dtype, layer.sums.zeros(kernel))
-    return layer.finish(sums, e.NONE)
+    return sums if sums.dtype == op.out_dtype == np.int32 else layer.finish(sums, e.NONE)
 
 
 def _oriented(op: Op, x: Value) -> Value:

@@ -90,6 +90,7 @@ def resampler(op: Op) -> Value:
         x.rank == 4 and warp.rank > 1 and (warp.shape[0], warp.shape[-1]) == (x.shape[0], 2), "its points do not fit"
     )
     batch, height, width, channels = x.shape
+    require(height and width, "its image is empty")
     points = math.prod(warp.shape[1:-1])
     code = f"""\
 float across = fmin(fmax(args.warp.Read(i0, i1, 0), -1.0f), {width}.0f);

@@ -64,5 +64,5 @@ def svdf(op: Op) -> Value:
         )
         total = weighted(newest, e.cast(b, op[2], np.int32), e.cast(b, op[3], np.int32) if op.has(3) else None)
         return narrow(b, rescale(b, total, single_ratio(kept.scale, times.scale, out.scale)), out, op.out_dtype)
-    total = weighted(Sums(b).dense(op.real(0), features), op.real(2), op.real(3) if op.has(3) else None)
+    total = weighted(Sums(b).dense(op.real(0), features), Filter.of(op, 2).real(b), op.real(3) if op.has(3) else None)
     return e.activate(b, total, op.options.fusedActivationFunction)

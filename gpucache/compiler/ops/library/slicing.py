@@ -9,8 +9,9 @@ import numpy as np
 from gpucache.compiler.ir.builder import Builder
 from gpucache.compiler.ir.graph import Value
 from gpucache.compiler.ops import expressions as e
-from gpucache.compiler.ops.op import Op, require
+from gpucache.compiler.ops.op import DataDependent, Op, require
 from gpucache.compiler.ops.registry import lowers
+from gpucache.compiler.tflite.checks import MAX_RANK
 
 
 def _moving_slice(b: Builder, x: Value, starts: Value, entries: Mapping[int, int], shape: Sequence[int]) -> Value:
@@ -26,23 +27,39 @@ def _moving_slice(b: Builder, x: Value, starts: Value, entries: Mapping[int, int
     return b.point(code, x.dtype, shape, {"x": x, "starts": starts}, vector=vector, scalar_operands=["starts"])
 
 
+def _entries(op: Op, n: int, count: int) -> list[int | None]:
+    """The elements of input `n`, with None for those that are computed at run time."""
+    require(count <= 2 * MAX_RANK, "it has too many entries")
+    vector = op.b.reshape(op.indices(n), [count])
+    parts = (e.cut(op.b, vector, 0, entry, entry + 1).data for entry in range(count))
+    return [None if data is None else data.item() for data in parts]
+
+
+def _known(entry: int | None) -> int:
+    if entry is None:
+        raise DataDependent("its output's shape depends on a start or end that is computed at run time")
+    return entry
+
+
 @lowers("SLICE", note="the start may be computed at run time")
 def slice_(op: Op) -> Value:
-    x, starts, sizes = op[0], op.indices(1), op.ints(2)
-    require(starts.size == len(sizes) == x.rank, "it needs a start and a size for each axis")
-    if starts.data is None and -1 not in sizes:
-        return _moving_slice(op.b, x, starts, {axis: axis for axis in range(x.rank)}, sizes)
-    slices = []
-    for start, size, length in zip(op.ints(1), sizes, x.shape, strict=True):
-        slices.append(slice(start, length if size == -1 else start + size))
-        require(0 <= start <= slices[-1].stop <= length, f"{size} elements from {start} do not fit into {length}")
-    return op.b.slice(x, slices)
+    x = op[0]
+    slices, moving, shape = [], {}, []
+    for axis, (start, size) in enumerate(zip(_entries(op, 1, x.rank), op.ints(2), strict=True)):
+        length = x.shape[axis]
+        shape.append(length - _known(start) if size == -1 else size)
+        if start is None:
+            moving[axis] = axis
+        else:
+            require(0 <= start <= start + shape[-1] <= length, f"{size} elements from {start} do not fit into {length}")
+        slices.append(slice(None) if start is None else slice(start, start + shape[-1]))
+    return _moving_slice(op.b, op.b.slice(x, slices), op[1], moving, shape)
 
 
 @lowers("STRIDED_SLICE", note="a single index may be computed at run time")
 def strided_slice(op: Op) -> Value:
     b, x, options, steps = op.b, op[0], op.options, op.ints(3)
-    require(op.indices(1).size == op.indices(2).size == len(steps), "its starts, ends and strides differ in number")
+    starts, ends = (_entries(op, n, len(steps)) for n in (1, 2))
     masks = options.ellipsisMask, options.newAxisMask, options.shrinkAxisMask, options.beginMask, options.endMask
     flags = [[bool(mask >> entry & 1) for mask in masks] for entry in range(len(steps))]
     skipped = x.rank - sum(not (ellipsis or new) for ellipsis, new, *_ in flags)
@@ -51,38 +68,33 @@ def strided_slice(op: Op) -> Value:
     moving: dict[int, int] = {}
     shape: list[int] = []
     for entry, (ellipsis, new, shrink, from_start, to_end) in enumerate(flags):
-        axis = len(slices)
+        axis, start, end, step = len(slices), starts[entry], ends[entry], steps[entry]
         if ellipsis:
             shape += x.shape[axis : axis + skipped]
             slices, skipped = slices + [slice(None)] * skipped, 0
         elif new:
             shape.append(1)
-        elif shrink and op[1].data is None and not from_start:
+        elif start is None and not from_start and (shrink or (options.offset and not to_end and step == 1)):
             moving[axis] = entry
             slices.append(slice(None))
+            shape += [] if shrink else [_known(end)]
         elif shrink:
-            start = 0 if from_start else op.ints(1)[entry]
+            start = 0 if from_start else _known(start)
             require(-x.shape[axis] <= start < x.shape[axis], f"index {start} is outside an axis of {x.shape[axis]}")
             slices.append(slice(start, start + 1 or None))
-        elif options.offset and op[1].data is None and not (from_start or to_end) and steps[entry] == 1:
-            moving[axis] = entry
-            slices.append(slice(None))
-            shape.append(op.ints(2)[entry])
         else:
-            first, stop = None if from_start else op.ints(1)[entry], None if to_end else op.ints(2)[entry]
-            if options.offset and stop is not None:
-                stop += slice(first, None, steps[entry]).indices(x.shape[axis])[0]
-            slices.append(slice(first, stop, steps[entry]))
+            start, end = None if from_start else _known(start), None if to_end else _known(end)
+            if options.offset and end is not None:
+                end += slice(start, None, step).indices(x.shape[axis])[0]
+            slices.append(slice(start, end, step))
             shape.append(len(range(x.shape[axis])[slices[-1]]))
     out = b.slice(x, slices)
     if moving:
-        lengths = np.zeros(len(steps), op[1].dtype)
-        lengths[list(moving.values())] = [x.shape[axis] for axis in moving]
-        starts = e.apply(b, "x < 0 ? x + length : x", x=b.reshape(op[1], [len(steps)]), length=lengths)
-        box = list(out.shape)
+        lengths, box = np.zeros(len(steps), op[1].dtype), list(out.shape)
         for axis, entry in moving.items():
-            box[axis] = 1 if flags[entry][2] else op.ints(2)[entry]
-        out = _moving_slice(b, out, starts, moving, box)
+            lengths[entry], box[axis] = x.shape[axis], 1 if flags[entry][2] else _known(ends[entry])
+        places = e.apply(b, "x < 0 ? x + length : x", x=b.reshape(op[1], [len(steps)]), length=lengths)
+        out = _moving_slice(b, out, places, moving, box)
     return b.reshape(out, (*shape, *x.shape[len(slices) :]))
 
 
