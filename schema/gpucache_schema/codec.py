@@ -12,8 +12,9 @@ from gpucache_schema.errors import DecodeError, Error, NewerFormatError
 from gpucache_schema.model import Catalog, CompiledModel
 from gpucache_schema.operation import Arguments, Operation, Program
 from gpucache_schema.payload import DIGEST_SIZE, Bytes, ChunkSource, Payload
-from gpucache_schema.tables import Reader, Writer, malformed_as_error, vector
+from gpucache_schema.reader import Reader, malformed_as_error, vector
 from gpucache_schema.tensor import TensorDescriptor
+from gpucache_schema.writer import Writer
 
 FORMAT_VERSION = 1
 IDENTIFIER = b"GPUM"
@@ -97,8 +98,8 @@ def decode_parts(parts: Parts, expected: type[D]) -> D:
     """Decode and check the FlatBuffer. Chunks stay in `parts.source`, and each is checked whenever it is read."""
     with malformed_as_error():
         _check_head(parts.head)
-        reader = Reader(len(parts.head), parts.source)
-        descriptor = reader.union(bindings.AnyDescriptor, Descriptor, bindings.File.GetRootAs(parts.head))
+        reader = Reader(parts.head, parts.source)
+        descriptor = reader.union(bindings.AnyDescriptor, Descriptor, "File", int.from_bytes(parts.head[:4], "little"))
     if not isinstance(descriptor, expected):
         raise DecodeError(f"it holds a {type(descriptor).__name__}, not a {expected.__name__}")
     for payload in reader.payloads:

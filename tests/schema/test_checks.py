@@ -6,7 +6,7 @@ import pytest
 
 from gpucache_schema import BinaryFormat, Branch, DecodeError, Layout, Lifetime, Payload, Storage, decode, encode
 from gpucache_schema.codec import decode_parts, encode_parts
-from gpucache_schema.tables import MAX_DEPTH
+from gpucache_schema.reader import MAX_DEPTH
 from support.handmade import DENSE, TEXTURE
 
 LAUNCH = "signatures.0.steps.0"

@@ -6,7 +6,7 @@ import pytest
 from gpucache_schema import DecodeError, NewerFormatError, codec, decode, encode
 from gpucache_schema.checks import check
 from gpucache_schema.codec import encode_parts, seal
-from gpucache_schema.tables import malformed_as_error
+from gpucache_schema.reader import malformed_as_error
 
 WILD_WORDS = [0, 1, 4, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF, 0xFFFFFFFC]
 
