@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from gpucache.errors import ModelError, OptionError, UnsupportedError
+from gpucache.cache.install import lacking
+from gpucache.errors import ModelError, UnsupportedError
 from gpucache.files import open_model
 from gpucache.interpreter.details import details
 from gpucache.interpreter.errors import PrepareError, StateError, UnresolvedError
 from gpucache.loading import load, load_cached
+from gpucache.loading.search import COMPILER_MODULES
 from gpucache.loading.sources import ModelSource
 from gpucache.model import Model
 from gpucache_runtime import InputError
@@ -41,10 +43,12 @@ class Engine:
         self._allocated = False
         key = options.get("signature") or ""
         if keep_all:
+            file = self._file
             from gpucache.compiler.ops.outline import inner_tensors
 
-            options["keep"] = list(inner_tensors(self._file, key))
-        if model := (load_cached if options.get("shapes") is None else load)(source, **options):
+            options["keep"] = list(inner_tensors(file, key))
+        may_wait = options.get("shapes") is None and not lacking(*COMPILER_MODULES)
+        if model := (load_cached if may_wait else load)(source, **options):
             self._adopt(model)
         else:
             from gpucache.compiler.ops.outline import outline
@@ -105,13 +109,13 @@ class Engine:
         name = self._tensor(subgraph, index).name
         if any(port.index == index for s in self.signatures if s.subgraph == subgraph for port in s.inputs + s.outputs):
             raise InputError(f"tensor {index} ({name!r}) has no memory yet; call allocate_tensors() first")
-        from gpucache.compiler.tflite.constants import array_of
-
         if (tensor := self._file.subgraphs[subgraph].tensors[index]).data is None:
             raise InputError(
                 f"tensor {index} ({name!r}) stays on the device; "
                 "pass experimental_preserve_all_tensors=True to read the results of inner ops"
             )
+        from gpucache.compiler.tflite.constants import array_of
+
         return np.broadcast_to(array_of(tensor), tensor.shape)
 
     def set(self, subgraph: int, index: int, value: Any) -> None:
@@ -144,10 +148,10 @@ class Engine:
 
     @cached_property
     def _file(self) -> tflite.Model:
+        if self._source is None or lacking(*COMPILER_MODULES):
+            raise InputError("constants and inner tensors need the .tflite file and an install with the compiler")
         from gpucache.compiler import tflite
 
-        if self._source is None:
-            raise OptionError("inner tensors and constants come from the .tflite file, and none was given")
         return tflite.read(open_model(self._source))
 
     def _tensor(self, subgraph: int, index: int) -> SourceTensor:

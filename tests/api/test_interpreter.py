@@ -233,3 +233,9 @@ interpreter.invoke()
 print([name for name in sys.modules if name.startswith(("gpucache.compiler", "ai_edge_litert", "jinja2"))])
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "['x', 'q'] True\n[]\n"
+
+
+def test_without_the_compiler_a_miss_says_so(monkeypatch):
+    monkeypatch.setitem(sys.modules, "jinja2", None)
+    with pytest.raises(gpucache.CacheMiss, match="jinja2"):
+        ours.Interpreter(model_content=MODEL)

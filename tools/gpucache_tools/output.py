@@ -52,8 +52,8 @@ def fields(values: Mapping[str, object]) -> None:
 
 
 def print_json(value: object) -> None:
-    """Dataclasses become objects; paths, devices and the like become their text."""
-    click.echo(json.dumps(value, indent=2, default=_json_value))
+    """Dataclasses become objects; paths, devices and the numbers that JSON lacks become their text."""
+    click.echo(json.dumps(json.loads(json.dumps(value, default=_json_value), parse_constant=str), indent=2))
 
 
 def _json_value(value: Any) -> object:
