@@ -77,7 +77,7 @@ def test_locality_sensitive_hashing():
             "LSH_PROJECTION",
             ops.random(6, 7),
             ops.input(5, width, dtype=dtype),
-            weights,
+            *weights,
             dtype=np.int32,
             type=1 + kind // 2,
         )

@@ -64,6 +64,13 @@ def test_the_exact_ops(dtype):
             "CONV_2D", x, *ops.layer(x, (8, 1, 3, 8), bias=np.int32), quant=ops.quant(4), quantizedBiasType=2, **STRIDES
         )
         ops.case("FULLY_CONNECTED", x, ops.layer(x, (32, 8), per_channel=False)[0], None, quant=ops.quant(3))
+        rows, columns, scales = (
+            ops.random(5, 8, dtype=dtype),
+            ops.random(8, 3, dtype=np.int8),
+            np.array([1, 2, 3]) / 4096,
+        )
+        product = ops.op("BATCH_MATMUL", ops.feed(rows, (1.0, 0)), ops.constant(columns, (scales, 0, 1)))
+        ops.output(product, want=np.floor(rows.astype(np.int64) @ columns * scales + 0.5))  # LiteRT gives zeros.
         coarse, fine = (ops.input(999, dtype=dtype, quant=(2.0**power, 0)) for power in (-10, -12))
         ops.case("ADD", coarse, fine)
         ops.case("SUB", fine, coarse, like=1)
