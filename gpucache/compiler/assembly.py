@@ -10,12 +10,12 @@ from gpucache.compiler.target import Target
 from gpucache_runtime.workers import worker_count
 from gpucache_schema import CompiledModel, DeviceInfo, Recipe
 
-MAX_PROGRAMS = 6
+MAX_PROGRAMS = 4
 
 
 def program_count(kernels: int, target: Target) -> int:
     """Each program is built on a core of its own. Too few kernels do not pay for the start of another worker."""
-    return max(1, min(kernels // (3 if target.gpu else 8), worker_count(), MAX_PROGRAMS))
+    return max(1, min(kernels // (5 if target.gpu else 8), worker_count(), MAX_PROGRAMS))
 
 
 def assemble(

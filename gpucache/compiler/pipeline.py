@@ -1,6 +1,6 @@
 """The compiler's stages, in order."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -32,32 +32,42 @@ def compile_model(
     progress: Progress | None = None,
 ) -> tuple[CompiledModel, int]:
     """The model with its binaries, and how many kernels had to be compiled for it."""
-    # A graph that comes from no file has no need of LiteRT's schema, which is slow to import.
-    from gpucache.compiler import tflite
-    from gpucache.compiler.ops import lower
 
-    graph = lower(tflite.read(data), recipe, custom_ops or {})
-    return compile_graph(graph, recipe, device, memo, progress=progress)
+    def make_graph() -> Graph:
+        # LiteRT's schema is slow to import, and neither a worker nor a graph that comes from no file needs it.
+        from gpucache.compiler import tflite
+        from gpucache.compiler.ops import lower
+
+        return lower(tflite.read(data), recipe, custom_ops or {})
+
+    return _compile(make_graph, recipe, device, memo, progress)
 
 
 def compile_graph(
     graph: Graph, recipe: Recipe, device: Device, memo: Memo, *, progress: Progress | None = None
 ) -> tuple[CompiledModel, int]:
     """As `compile_model`. It uses the graph up."""
+    return _compile(lambda: graph, recipe, device, memo, progress)
+
+
+def _compile(
+    make_graph: Callable[[], Graph], recipe: Recipe, device: Device, memo: Memo, progress: Progress | None
+) -> tuple[CompiledModel, int]:
     progress = progress or (lambda *_: None)
-    optimise(graph)
     with Workers(device) as workers:
         probes = Probes(workers, memo)
+        probes.anticipate()
+        graph = make_graph()
+        optimise(graph)
         target = Target(device.info.limits, recipe.precision, recipe.storage, probes)
         steps = schedule(graph, target)
         probes.ahead = program_count(len(steps.jobs), target)
         while True:
             kernels = choose_kernels(steps.jobs, target, recipe.tune, workers, memo, progress)
             progress("building", 0, 1)
+            sources = assemble(steps, kernels, device.info, target, in_parts=True)
             try:
-                model, compiled = with_binaries(
-                    assemble(steps, kernels, device.info, target, in_parts=True), workers, memo
-                )
+                model, compiled = with_binaries(sources, workers, memo)
                 break
             except LaunchLimitError:
                 # A kernel that needs many registers may take fewer work items than the device does.

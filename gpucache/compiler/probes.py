@@ -7,8 +7,7 @@ from blake3 import blake3
 from gpucache.compiler.codegen.kernel import OPTIONS
 from gpucache.compiler.codegen.templates import render
 from gpucache.memo import Memo
-from gpucache_runtime import BuildError, Device
-from gpucache_runtime.opencl.programs import build
+from gpucache_runtime.native import builds
 from gpucache_runtime.workers import Workers
 from gpucache_schema import Program
 
@@ -27,24 +26,26 @@ class Probes:
 
     def __call__(self, name: str) -> bool:
         if name not in self._known:
-            eligible = name not in NVIDIA_ONLY or "NVIDIA" in self._identity.platform_name
-            self._known[name] = eligible and self._builds(render(f"probes/{name}.cl"))
+            eligible = name not in NVIDIA_ONLY or self._workers.device.is_nvidia
+            self._known[name] = eligible and self._builds(name)
         return self._known[name]
 
-    def _builds(self, source: str) -> bool:
-        key = blake3(repr((astuple(self._identity), source)).encode()).hexdigest()
-        finding = self._memo.finding(key)
+    def anticipate(self) -> None:
+        """NVIDIA's driver is slow to start. If it is sure to be needed, it starts while the model is read."""
+        if self._workers.device.is_nvidia and self._memo.finding(self._key("overlap")) is None:
+            self._workers.start(1)
+
+    def _key(self, name: str) -> str:
+        return blake3(repr((astuple(self._identity), _program(name).source)).encode()).hexdigest()
+
+    def _builds(self, name: str) -> bool:
+        finding = self._memo.finding(key := self._key(name))
         if finding is None:
             self._workers.start(self.ahead)
-            finding = "yes" if self._workers.members[0].call(builds, source) else "no"
+            finding = "yes" if self._workers.members[0].call(builds, _program(name)) else "no"
             self._memo.keep_finding(key, finding)
         return finding == "yes"
 
 
-def builds(device: Device, source: str) -> bool:
-    """Runs in the worker."""
-    try:
-        build(device.queue, Program(source, OPTIONS))
-    except BuildError:
-        return False
-    return True
+def _program(name: str) -> Program:
+    return Program(render(f"probes/{name}.cl"), OPTIONS)

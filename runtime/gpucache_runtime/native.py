@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from gpucache_runtime.device import Device
-from gpucache_runtime.errors import DeviceError, LaunchLimitError
+from gpucache_runtime.errors import BuildError, DeviceError, LaunchLimitError
 from gpucache_runtime.trials import Trial
 from gpucache_schema import BinaryFormat, Program, Storage
 
@@ -23,14 +23,22 @@ def build_binary(device: Device, program: Program, trials: Sequence[Trial]) -> t
         built = build(device.queue, program)
         _check_limits(device, built, trials)
         if device.is_pocl_cpu and trials:
-            pocl.generate_code(device, built, trials)
-            pocl.skip_generic_code(device, built)
-            return BinaryFormat.SPECIALISED, bytes(built.binaries[0])
+            return BinaryFormat.SPECIALISED, pocl.specialised_binary(device, program, built, trials)
         plain = bytes(built.binaries[0])
         if device.is_nvidia:
             with suppress(DeviceError):  # No document promises that OpenCL takes a cubin, so PTX is the fallback.
                 return _cubin(device, program, plain, trials)
         return BinaryFormat.PLAIN, plain
+
+
+def builds(device: Device, program: Program) -> bool:
+    from gpucache_runtime.opencl.programs import build
+
+    try:
+        build(device.queue, program)
+    except BuildError:
+        return False
+    return True
 
 
 def _cubin(device: Device, program: Program, ptx: bytes, trials: Sequence[Trial]) -> tuple[BinaryFormat, bytes]:

@@ -74,7 +74,9 @@ class Cases:
         """Run the model from its encoded bytes, over poisoned scratch memory. Integers must be exact."""
         with Session(decode(encode(model), CompiledModel), device or find_device()) as session:
             session.fill_scratch(0xFF)
-            results = session.run("", self.feeds)
+            self.compare(session.run("", self.feeds), tolerance)
+
+    def compare(self, results, tolerance=1e-5):
         wrong = {}
         for terminal, got, want in zip(self.outputs, results, self.expected, strict=True):
             error = np.abs(got.astype(np.float64) - want).max() / max(np.abs(want).max(), 1e-30)

@@ -117,10 +117,10 @@ class KernelWriter(Values):
 def program(kernels: Sequence[Kernel], target: Target) -> Program:
     preludes = dict.fromkeys(prelude for kernel in kernels for prelude in kernel.preludes)
     text = "\n\n".join([*preludes, *(kernel.text for kernel in kernels)])
-    ptx = target.gpu and target.has("ptx")
+    overlap = target.gpu and target.has("overlap")
+    ptx = overlap or (target.gpu and target.has("ptx"))
     conversions = sorted(set(re.findall(r"\bconvert_([a-z]+\d+)\(", text)))
     half_widths = sorted(set(re.findall(r"\b(?:load|store|pack|round_to)_half(\d*)\(", text)))
-    overlap = ptx and target.has("overlap")
     header = render(
         "header.cl",
         gpu=target.gpu,

@@ -1,6 +1,6 @@
 {# A product for CPU devices. A work item gathers a block of rows into a tile, computing whatever was fused into them.
    It then passes over the tile once for each panel of columns, with `rows` x `vectors` sums in registers.
-   Bytes are multiplied as pairs of shorts (`unit` is 2), which is one instruction on x86 and Arm.
+   Bytes are multiplied as pairs of shorts (`unit` is 2), which is one instruction on x86.
    With `dots`, there are hardly any columns, and a vector holds `unit` partial sums of one. #}
 {% import "patches.cl" as patches %}
 {% set sum = vector(type, unit if dots else width) %}
@@ -9,7 +9,11 @@
 {% macro stage(count, elements, k) -%}
   STORE_LOCAL({{ vector(staged, count) }}, {{ patches.factor(p, staged, count, elements) }}, &tile[r][{{ k }}]);
 {%- endmacro %}
-{% if unit == 2 %}
+{# Spelled out, because Oclgrind takes the upper half of .even and .odd for uninitialised. #}
+{% macro every_second(j, first) -%}
+  ({{ sum }})({% for n in range(first, 2 * width, 2) %}b{{ j }}.s{{ "%x" % n }}{{ ", " if not loop.last }}{% endfor %})
+{%- endmacro %}
+{% if builtin %}
 typedef int __attribute__((may_alias)) pair;
 {% endif %}
 const int first_column = MOD(group_id(), {{ column_blocks }}) * {{ block_columns }};
@@ -78,8 +82,10 @@ for (int base = first_row; base < last_row; base += {{ tile_rows or rows }}) {
         const {{ vector(staged, width * unit) }} b{{ j }} = args.weights.Read(k, n, {{ j * width }});
         {% endfor %}
         {% for i in range(rows) %}
-        {% if unit == 2 %}
+        {% if builtin %}
         const {{ vector("short", width * 2) }} a{{ i }} = as_short{{ width * 2 }}(({{ sum }})(((__local pair*)tile[r + {{ i }}])[k]));
+        {% elif unit == 2 %}
+        const int2 a{{ i }} = (int2)(tile[r + {{ i }}][2 * k], tile[r + {{ i }}][2 * k + 1]);
         {% elif dots %}
         const {{ sum }} a{{ i }} = ((__local {{ sum }}*)tile[r + {{ i }}])[k];
         {% elif tile_rows %}
@@ -93,8 +99,7 @@ for (int base = first_row; base < last_row; base += {{ tile_rows or rows }}) {
         {% elif builtin %}
         sum{{ i }}_{{ j }} += __builtin_ia32_pmaddwd256(a{{ i }}, b{{ j }});
         {% else %}
-        sum{{ i }}_{{ j }} += convert_{{ sum }}(a{{ i }}.even) * convert_{{ sum }}(b{{ j }}.even)
-                            + convert_{{ sum }}(a{{ i }}.odd) * convert_{{ sum }}(b{{ j }}.odd);
+        sum{{ i }}_{{ j }} += a{{ i }}.x * {{ every_second(j, 0) }} + a{{ i }}.y * {{ every_second(j, 1) }};
         {% endif %}
         {% endfor %}
         {% endfor %}

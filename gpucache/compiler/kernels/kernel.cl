@@ -1,5 +1,5 @@
 {# The frame around a kernel's body. A row's statistics travel with the parameters, so any function can use them. #}
-#define PARAMETERS {{ (declared + statistics) | join(", ") }}
+#define PARAMETERS {{ (declared + statistics) | join(", ") | replace(" restrict ", " ") | replace(" INPUT ", " ") }}
 #define ARGUMENTS {% for parameter in declared + statistics %}{{ parameter.split()[-1] }}{{ ", " if not loop.last }}{% endfor %}
 
 {% for function in functions %}

@@ -19,15 +19,14 @@ MAX_HALF_TERMS = 256
 """A longer sum loses too much in half precision, and is kept in float."""
 
 COSTS = {
-    "wait": 215.0,
-    "gather": 145.0,
-    "partial sum": 17.4,
-    "serial instruction": 0.569,
-    "instruction": 0.0429,
-    "line": 0.339,
-    "stored line": 0.226,
-    "byte": 0.000719,
-    "warp": 7.19,
+    "wait": 128.0,
+    "gather": 86.0,
+    "serial instruction": 0.353,
+    "instruction": 0.119,
+    "line": 0.553,
+    "stored line": 1.09,
+    "byte": 0.000972,
+    "warp": 18.8,
 }
 """Nanoseconds, fitted to the tuner's timings (docs/performance.md)."""
 
@@ -91,7 +90,6 @@ class GpuGemm(Variant):
         return {
             "wait": rounds * steps / self.unroll(p),
             "gather": rounds * gathers * (1 + p.computed / 3),
-            "partial sum": rounds * (self.split > 1) * (self.split + 8) * ceil_div(self.rows, self.split),
             "serial instruction": rounds * instructions,
             "instruction": warps * instructions,
             "line": warps * steps * lines,

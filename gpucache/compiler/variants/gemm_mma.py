@@ -22,15 +22,13 @@ from gpucache.compiler.variants.variant import SHORTLIST, Variant, ceil_div, pow
 from gpucache_schema import DataType, Layout
 
 COSTS = {
-    "wait": 223.0,
-    "gather": 61.5,
-    "serial sum": 1.68,
-    "serial instruction": 0.268,
-    "instruction": 0.0555,
-    "fragment": 8.65e-06,
-    "stored line": 2.32,
-    "byte": 0.0157,
-    "warp": 0.000631,
+    "wait": 190.0,
+    "gather": 60.7,
+    "serial sum": 2.42,
+    "serial instruction": 0.601,
+    "instruction": 0.133,
+    "stored line": 1.73,
+    "byte": 0.0145,
 }
 """Nanoseconds, fitted to the tuner's timings (docs/performance.md)."""
 
@@ -104,10 +102,8 @@ class MmaGemm(Variant):
             "serial sum": rounds * self.rows * self.columns * (1 + self.split) / 32,
             "serial instruction": rounds * instructions,
             "instruction": warps * instructions,
-            "fragment": warps * steps * (self.rows + self.columns) / 16,
             "stored line": groups * block_rows * block_columns / min(self.columns, 32),
             "byte": groups * chunks * self.tile_bytes(p),
-            "warp": warps,
         }
 
 
@@ -118,7 +114,8 @@ def variants(p: Product, job: Job, target: Target) -> list[Variant]:
         suits = signed and p.weights is not None and not p.weights.nibbles
     else:
         suits = target.half and p.sum_type == "float" and p.weight_dtype.kind == p.src_dtype.kind == "f"
-    if not (suits and p.m >= 8 and p.k >= 16 and target.has("mma")):
+    # With a fused window, gathering is the work, and the general variant spreads that over more work items.
+    if not (suits and p.computed <= 1 and p.m >= 8 and p.k >= 16 and target.has("mma")):
         return []
     limits = (target.group_size, target.local_memory, target.limits.compute_units)
     return list(_ranked(p, _copies_rows(p, job), *limits))
