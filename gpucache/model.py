@@ -28,7 +28,8 @@ class Model:
             raise OptionError(f"the model has no signature {signature!r}; it has {list(signatures)}")
         chosen = signatures[signature] if signature else session.model.signatures[0]
         self.signature = chosen.key
-        self.inputs, self.outputs = _by_name(chosen.inputs), _by_name(chosen.outputs)
+        self.inputs = {port.name: port for port in chosen.inputs}
+        self.outputs = {port.name: port for port in chosen.outputs}
 
     @property
     def compiled(self) -> CompiledModel:
@@ -79,17 +80,6 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<Model {list(self.inputs)} -> {list(self.outputs)} on {self.device}>"
-
-
-def _by_name(ports: Sequence[Port]) -> dict[str, Port]:
-    """Files may name several ports alike, or not at all. The later ones get their position as a suffix."""
-    named: dict[str, Port] = {}
-    for position, port in enumerate(ports):
-        name = port.name
-        while name in named:
-            name += f"_{position}"
-        named[name] = port
-    return named
 
 
 def _positions(ports: dict[str, Port], named: Mapping[str, Any] | None, kind: str) -> dict[int, Any]:

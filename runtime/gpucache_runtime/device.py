@@ -101,7 +101,7 @@ def find_device(spec: DeviceSpec = None) -> Device:
     if not found:
         raise DeviceError(
             "no OpenCL driver was found; install your GPU's driver, "
-            "or `pip install 'gpucache[cpu]'` to run on the processor"
+            "or gpucache's `cpu` extra (`pip install pocl-binary-distribution`) to run on the processor"
         )
     if matching := [device for index, device in enumerate(found) if _matches(device, index, wanted)]:
         return max(matching, key=_merit)

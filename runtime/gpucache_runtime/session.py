@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import statistics
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
 from gpucache_runtime.backend import Action, Launch
@@ -110,7 +110,7 @@ class Session:
                     action()
             finally:
                 memory.restore(state)
-        return [(launch.operation, statistics.median(seconds)) for launch, seconds in samples.items()]
+        return [(launch.operation, float(np.median(seconds))) for launch, seconds in samples.items()]
 
     def fill_scratch(self, byte: int) -> None:
         """Fill all scratch memory, to show that no result depends on it. 0xFF makes every float a NaN."""

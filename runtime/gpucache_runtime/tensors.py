@@ -61,7 +61,9 @@ class DeviceTensor:
         """A tensor that holds a copy of `array`. `storage` is as for a model: "auto" is a dense buffer."""
         data = np.asarray(array)
         descriptor = with_storage(TensorDescriptor(DataType.of(data.dtype), data.shape), storage)
-        return cls(descriptor.with_array(data), device=device)
+        tensor = cls(descriptor, device=device)
+        tensor.upload(data)
+        return tensor
 
     @classmethod
     def around(cls, value: Any, descriptor: TensorDescriptor, device: Device, what: str) -> DeviceTensor:
@@ -84,19 +86,21 @@ class DeviceTensor:
 
     def upload(self, array: ArrayLike) -> None:
         """Replace the contents with a row-major array."""
-        filled = self.descriptor.with_array(checked_array(array, self.descriptor, "the tensor"))
-        assert filled.data is not None
+        data = checked_array(array, self.descriptor, "the tensor")
         with self._backend.active():
-            self._backend.write(self.memory, filled.data.read())
+            self._backend.write(self.memory, self.descriptor.pack(data))
 
     def download(self) -> NDArray[Any]:
         """The contents as a new row-major array, once the device's queue has finished."""
-        return self.to_descriptor().array().copy()
+        return np.require(self.descriptor.unpack(self._read()), requirements="C")
 
     def to_descriptor(self) -> TensorDescriptor:
         """The descriptor with the contents as its data, ready to be encoded."""
+        return replace(self.descriptor, data=Payload.of(self._read()))
+
+    def _read(self) -> memoryview:
         with self._backend.active():
-            return replace(self.descriptor, data=Payload.of(self._backend.read(self.memory, self.descriptor.nbytes)))
+            return self._backend.read(self.memory, self.descriptor.nbytes)
 
     def __repr__(self) -> str:
         return f"<DeviceTensor {describe(self.descriptor)}>"

@@ -63,18 +63,19 @@ class Worker:
     def call(self, function: Callable[Concatenate[Device, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Run the module-level `function(device, *args)` in the process. Its exceptions are raised here."""
         self.start()
-        assert self._process is not None and self._process.stdout is not None
+        process = self._process  # Another thread may close the worker, to end this call.
+        assert process is not None and process.stdout is not None
         try:
             self._send((function, args, kwargs))
-            error, result = pickle.load(self._process.stdout)
+            error, result = pickle.load(process.stdout)
         except (BrokenPipeError, EOFError, pickle.UnpicklingError):
-            raise self._death(self._process.wait()) from None
+            raise self._death(process.wait()) from None
         except BaseException:
             self.close()
             raise
         if error is not None:
             if isinstance(error, DeviceError):
-                error = self._missing_linker(self._log()) or error
+                error = (type(error) is DeviceError and self._missing_linker(self._log())) or error
                 self.close()  # A failed kernel can leave the context unusable.
             raise error
         return result

@@ -61,7 +61,8 @@ class Reader:
                 values.append(_ABSENT.get(field.kind, ()))
         self._depth -= 1
         if cls is Payload:
-            self.payloads.append(cls(*values, source=self._source))
+            size, inline, digests = values
+            self.payloads.append(Payload(size, inline, digests, self._source))
             return self.payloads[-1]
         return cls(*values)
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gpucache_schema.errors import Error
-from gpucache_schema.payload import Payload
+from gpucache_schema.payload import Bytes, Payload
 
 
 class DataType(IntEnum):
@@ -126,6 +126,10 @@ class TensorDescriptor:
 
     def with_array(self, array: NDArray[Any]) -> TensorDescriptor:
         """This descriptor with `array` as its data, put into its type and layout."""
+        return replace(self, data=Payload.of(self.pack(array)))
+
+    def pack(self, array: NDArray[Any]) -> memoryview:
+        """The bytes of `array` in this type and layout."""
         if array.shape != self.shape:
             raise Error(f"the array has shape {list(array.shape)}, but the tensor has {list(self.shape)}")
         array = array.astype(self.dtype.numpy, copy=False)
@@ -134,13 +138,17 @@ class TensorDescriptor:
             padded = np.zeros((*view[:3], view.slices * 4), array.dtype)
             padded[..., : view.channels] = array.reshape(view)
             array = padded.reshape(*view[:3], view.slices, 4).transpose(3, 1, 0, 2, 4)
-        return replace(self, data=Payload.of(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data))
+        return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
 
     def array(self) -> NDArray[Any]:
         """The data as a read-only, row-major array."""
         if self.data is None:
             raise Error("this tensor descriptor holds no data")
-        flat = np.frombuffer(self.data.read(), self.dtype.numpy)
+        return self.unpack(self.data.read())
+
+    def unpack(self, data: Bytes) -> NDArray[Any]:
+        """The inverse of `pack`."""
+        flat = np.frombuffer(data, self.dtype.numpy)
         if self.layout is Layout.DENSE:
             return flat.reshape(self.shape)
         view = Slices.of(self.shape)

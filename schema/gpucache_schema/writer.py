@@ -20,8 +20,9 @@ class Writer:
     def table(self, value: Any) -> int:
         if isinstance(value, Payload):
             self.payloads.append(value)
-        slots = {field.accessor: self._field(field, getattr(value, field.name)) for field in fields_of(type(value))}
-        return self.finish(type(value).__name__, slots)
+        cls: type = type(value)
+        slots = {field.accessor: self._field(field, getattr(value, field.name)) for field in fields_of(cls)}
+        return self.finish(cls.__name__, slots)
 
     def finish(self, table: str, slots: dict[str, Any]) -> int:
         """Write a table from its scalars and the offsets of its children. None leaves a slot out."""

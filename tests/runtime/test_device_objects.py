@@ -122,6 +122,15 @@ def test_enqueue_does_not_wait(buffers, queue):
     assert_array_equal(y.download(), AFFINE)
 
 
+def test_a_launch_whose_event_failed_is_an_error_and_not_a_stale_result(buffers, queue, monkeypatch):
+    failed = cl.UserEvent(queue.context)
+    failed.set_status(cl.status_code.OUT_OF_RESOURCES)
+    with model(buffers, "affine", queue) as net:
+        monkeypatch.setattr(backend.KernelLaunch, "enqueue", lambda launch, queue: failed)
+        with pytest.raises(DeviceError, match=r"a kernel failed on the device \(OUT_OF_RESOURCES\)"):
+            net.run(X)
+
+
 def test_state_survives_the_first_opencl_object(buffers):
     """On NVIDIA the session moves from CUDA to OpenCL here."""
     with model(buffers, "sum") as net:

@@ -43,6 +43,8 @@ def test_a_binary_runs_with_no_way_to_compile(gpum, buffers, card, tmp_path):
     code = RUN + "print(session.run('loop', [x])[0].max(), [m for m in sys.modules if m.split('.')[0] == 'gpucache'])"
     caches = {"POCL_CACHE_DIR": str(tmp_path), "CUDA_CACHE_PATH": str(tmp_path)}
     assert python(code, gpum, PATH="", **caches) == "128.0 []"
+    if card.is_pocl_cpu:
+        assert sorted(code.stem for code in tmp_path.rglob("*.so")) == ["add", "affine", "below"]
     if card.is_nvidia or card.is_pocl_cpu:
         assert buffers.programs[0].format is (BinaryFormat.CUDA_CUBIN if card.is_nvidia else BinaryFormat.SPECIALISED)
 

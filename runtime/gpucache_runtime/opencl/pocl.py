@@ -5,6 +5,7 @@ holds whatever lies in the program's folder of PoCL's cache when it is first ask
 """
 
 import os
+import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -17,13 +18,22 @@ from gpucache_runtime.device import Device
 from gpucache_runtime.memory import padded
 from gpucache_runtime.opencl.backend import OpenCLBackend
 from gpucache_runtime.opencl.kernels import KernelLaunch
+from gpucache_runtime.opencl.programs import build
 from gpucache_runtime.trials import SMALL_GRID, Trial
-from gpucache_schema import Storage
+from gpucache_schema import Program, Storage
 
 _GENERIC = "0-0-0"
+_REMEMBERED = 60
+"""PoCL keeps 128 variants in memory."""
 
 
-def generate_code(device: Device, program: cl.Program, trials: Sequence[Trial]) -> None:
+def specialised_binary(device: Device, program: Program, built: cl.Program, trials: Sequence[Trial]) -> bytes:
+    """This runs in a Worker, whose cache folder is its own."""
+    _generate_code(device, built, trials)
+    return _without_generic_code(device, program, built)
+
+
+def _generate_code(device: Device, program: cl.Program, trials: Sequence[Trial]) -> None:
     """Launch each kernel once on blank memory."""
     backend = OpenCLBackend(device)
     size = max(operand.nbytes for trial in trials for operand in trial.operands)
@@ -43,16 +53,26 @@ def generate_code(device: Device, program: cl.Program, trials: Sequence[Trial]) 
         KernelLaunch(program, replace(operation, grid=grid), memories).enqueue(device.queue).wait()
 
 
-def skip_generic_code(device: Device, program: cl.Program) -> None:
-    """Halve the build time: PoCL adds a variant for any work group to a binary, unless it finds one in its cache.
+def _without_generic_code(device: Device, program: Program, built: cl.Program) -> bytes:
+    """PoCL adds a variant for any work group to a binary, which a kernel that requires its work group never runs.
 
-    A kernel that requires its work group has no use for that, so its specialised code is put there.
+    That would double the build's time, unless PoCL finds the variant in its cache, so the specialised code is put
+    there. It would also double the files that each load unpacks. PoCL remembers what it has found, so the binary of
+    a second program is complete without them. A PoCL that works otherwise merely compiles the variant after all.
     """
     required: Any = cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE
-    fixed = {k.function_name for k in program.all_kernels() if any(k.get_work_group_info(required, device.handle))}
+    kernels = built.all_kernels()
+    fixed = {kernel.function_name for kernel in kernels if any(kernel.get_work_group_info(required, device.handle))}
+    planted = []
     # In this order a variant for any grid comes before one for small grids.
     for code in sorted(Path(os.environ["POCL_CACHE_DIR"]).glob("*/*/*/*-goffs0*/*.so")):
         generic = code.parent.with_name(_GENERIC)
         if code.stem in fixed and not generic.exists():
             generic.mkdir()
-            (generic / code.name).hardlink_to(code)
+            planted.append(shutil.copy(code, generic))
+    binary = bytes(built.binaries[0])
+    if len(kernels) > _REMEMBERED:
+        return binary
+    for copy in planted:
+        shutil.rmtree(Path(copy).parent)
+    return bytes(build(device.queue, program).binaries[0])
