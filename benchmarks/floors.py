@@ -43,9 +43,14 @@ def rates(device: str | None) -> dict[str, Any]:
     cl.enqueue_copy(queue, first, np.ones(size, np.uint8))
 
     def seconds(kernel: cl.Kernel, count: int, *arguments: Any) -> float:
-        return (
-            median_seconds(lambda: [kernel(queue, (count,), None, *arguments) for _ in range(4)][-1].wait(), BUDGET) / 4
-        )
+        """The best of a few tries, as whatever else runs can only slow it down."""
+
+        def run() -> None:
+            for _ in range(4):
+                kernel(queue, (count,), None, *arguments)
+            queue.finish()
+
+        return min(median_seconds(run, 0) for _ in range(3)) / 4
 
     half = np.float32(0.5)
     return {

@@ -44,13 +44,6 @@ def _one_shape_set(context: click.Context, parameter: click.Parameter, texts: tu
     return sets[0] if sets else None
 
 
-def _numbers(context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[float, ...]:
-    try:
-        return tuple(map(float, text.strip("[]() ").split(","))) if text else ()
-    except ValueError:
-        raise click.BadParameter(f"{text!r} is not like 127.5 or 123.7,116.3,103.5") from None
-
-
 def tune(default: str) -> Decorator:
     text = "How long to search for faster kernels when compiling."
     return click.option(
@@ -106,16 +99,3 @@ model = combine(
     click.option("--compile/--no-compile", default=True, help="With --no-compile, a miss is an error."),
 )
 """All that names one compiled model: `gpucache.load(**these)`."""
-
-inputs = combine(
-    click.option(
-        "--input",
-        "-i",
-        "files",
-        metavar="[NAME=]FILE",
-        multiple=True,
-        help="A .npy, .npz or image file. Files without a name fill the inputs in order.",
-    ),
-    click.option("--mean", metavar="NUMBERS", callback=_numbers, help="Subtracted from an image's pixels (0 to 255)."),
-    click.option("--std", metavar="NUMBERS", callback=_numbers, help="Divides them after that."),
-)

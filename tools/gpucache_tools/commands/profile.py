@@ -7,24 +7,21 @@ import click
 
 from gpucache_schema import Operation
 from gpucache_tools import options, output
-from gpucache_tools.arrays import read_inputs, sample_inputs
-from gpucache_tools.images import Scaling
+from gpucache_tools.input_options import InputFiles, input_files
 from gpucache_tools.models import load_model
 
 BAR_WIDTH = 16
 
 
 @click.command()
-@options.inputs
+@input_files
 @click.option("--repeats", type=click.IntRange(1, 10_000), default=20, show_default=True, help="Runs to time.")
 @click.option("--top", type=click.IntRange(1), metavar="N", help="Show only the N slowest kernels, slowest first.")
 @click.option("--trace", type=click.Path(dir_okay=False, path_type=Path), help="Write a Chrome trace, for Perfetto.")
 @options.model
 @options.json
 def command(
-    files: tuple[str, ...],
-    mean: tuple[float, ...],
-    std: tuple[float, ...],
+    files: InputFiles,
     repeats: int,
     top: int | None,
     trace: Path | None,
@@ -37,7 +34,7 @@ def command(
     Without --input, the inputs are seeded random values.
     """
     with load_model(**load) as model:
-        inputs = read_inputs(model.inputs, files, Scaling(mean, std)) if files else sample_inputs(model.inputs)
+        inputs = files.read_or_sample(model.inputs)
         kernels = [_kernel(*timed) for timed in model.session.profile(model.signature, [*inputs.values()], repeats)]
     if trace:
         trace.write_text(json.dumps(_trace(kernels, model.report.device)))

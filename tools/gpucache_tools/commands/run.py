@@ -8,14 +8,14 @@ import numpy as np
 import gpucache
 from gpucache_runtime import InputError
 from gpucache_tools import options, output
-from gpucache_tools.arrays import Arrays, read_inputs, real_values
-from gpucache_tools.images import Scaling
+from gpucache_tools.arrays import Arrays, real_values
+from gpucache_tools.input_options import InputFiles, input_files
 from gpucache_tools.labels import class_scores, parse_labels, top_classes
 from gpucache_tools.models import load_model
 
 
 @click.command()
-@options.inputs
+@input_files
 @click.option("--labels", type=click.File("rb"), help="One class label a line. Default: those in the model's metadata.")
 @click.option("--top", type=click.IntRange(1), metavar="N", help="Show the N best classes. Default: 5, with labels.")
 @click.option(
@@ -24,9 +24,7 @@ from gpucache_tools.models import load_model
 @options.model
 @options.json
 def command(
-    files: tuple[str, ...],
-    mean: tuple[float, ...],
-    std: tuple[float, ...],
+    files: InputFiles,
     labels: Any,
     top: int | None,
     destination: Path | None,
@@ -44,7 +42,7 @@ def command(
         raise click.BadParameter("the outputs go into a file whose name ends in .npz", param_hint="--output")
     names = parse_labels(labels.read(), labels.name) if labels else None
     with load_model(**load) as model:
-        arrays = model.run(read_inputs(model.inputs, files, Scaling(mean, std)))
+        arrays = model.run(files.read(model.inputs))
     if destination:
         _save(destination, arrays)
     values = {name: real_values(array, model.outputs[name].descriptor) for name, array in arrays.items()}

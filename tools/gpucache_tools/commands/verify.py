@@ -9,15 +9,15 @@ from gpucache.compiler.ops.outline import inner_tensors
 from gpucache.files import open_model
 from gpucache_runtime.inputs import checked_array
 from gpucache_tools import options, output
-from gpucache_tools.arrays import Arrays, read_inputs, real_values, sample_inputs
-from gpucache_tools.images import Scaling
+from gpucache_tools.arrays import Arrays, real_values
+from gpucache_tools.input_options import InputFiles, input_files
 from gpucache_tools.models import load_model
 from gpucache_tools.reference import default_tolerance, is_quantized, litert_tensors, relative_error
 
 
 @click.command()
 @click.argument("source", metavar="MODEL")
-@options.inputs
+@input_files
 @click.option(
     "--tolerance",
     type=click.FloatRange(0),
@@ -31,9 +31,7 @@ from gpucache_tools.reference import default_tolerance, is_quantized, litert_ten
 @options.json
 def command(
     source: str,
-    files: tuple[str, ...],
-    mean: tuple[float, ...],
-    std: tuple[float, ...],
+    files: InputFiles,
     tolerance: float | None,
     every_op: bool,
     as_json: bool,
@@ -51,7 +49,7 @@ def command(
     if tolerance is None:
         tolerance = default_tolerance(load["precision"], quantized)
     with load_model(source, **load) as model:
-        given = read_inputs(model.inputs, files, Scaling(mean, std)) if files else sample_inputs(model.inputs)
+        given = files.read_or_sample(model.inputs)
         inputs = {n: checked_array(given[n], port.descriptor, f"the input {n!r}") for n, port in model.inputs.items()}
         by_index = _errors(model, data, inputs, quantized)
     outputs = {name: by_index[port.index] for name, port in model.outputs.items()}

@@ -1,0 +1,54 @@
+"""The options that give a model its inputs."""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import click
+
+from gpucache_schema import Port
+from gpucache_tools import options
+from gpucache_tools.arrays import Arrays, read_inputs, sample_inputs
+from gpucache_tools.images import Scaling
+
+
+class InputFiles(NamedTuple):
+    texts: tuple[str, ...]
+    scaling: Scaling
+
+    def read(self, ports: Mapping[str, Port]) -> Arrays:
+        return read_inputs(ports, self.texts, self.scaling)
+
+    def read_or_sample(self, ports: Mapping[str, Port]) -> Arrays:
+        return self.read(ports) if self.texts else sample_inputs(ports)
+
+
+def input_files(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds --input, --mean and --std, which reach the command as one InputFiles named `files`."""
+
+    @functools.wraps(command)
+    def gathered(texts: tuple[str, ...], mean: tuple[float, ...], std: tuple[float, ...], **others: Any) -> Any:
+        return command(files=InputFiles(texts, Scaling(mean, std)), **others)
+
+    return _options(gathered)
+
+
+def _numbers(context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[float, ...]:
+    try:
+        return tuple(map(float, text.strip("[]() ").split(","))) if text else ()
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not like 127.5 or 123.7,116.3,103.5") from None
+
+
+_options = options.combine(
+    click.option(
+        "--input",
+        "-i",
+        "texts",
+        metavar="[NAME=]FILE",
+        multiple=True,
+        help="A .npy, .npz or image file. Files without a name fill the inputs in order.",
+    ),
+    click.option("--mean", metavar="NUMBERS", callback=_numbers, help="Subtracted from an image's pixels (0 to 255)."),
+    click.option("--std", metavar="NUMBERS", callback=_numbers, help="Divides them after that."),
+)
