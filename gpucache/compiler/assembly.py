@@ -11,11 +11,12 @@ from gpucache_runtime.workers import worker_count
 from gpucache_schema import CompiledModel, DeviceInfo, Recipe
 
 MAX_PROGRAMS = 4
+KERNELS_PER_PROGRAM = 8
 
 
-def program_count(kernels: int, target: Target) -> int:
+def program_count(kernels: int) -> int:
     """Each program is built on a core of its own. Too few kernels do not pay for the start of another worker."""
-    return max(1, min(kernels // (5 if target.gpu else 8), worker_count(), MAX_PROGRAMS))
+    return max(1, min(kernels // KERNELS_PER_PROGRAM, worker_count(), MAX_PROGRAMS))
 
 
 def assemble(
@@ -23,7 +24,7 @@ def assemble(
 ) -> CompiledModel:
     """`kernels` are in the order of the schedule's jobs."""
     distinct = list({kernel.operation.kernel: kernel for kernel in kernels}.values())
-    count = min(len(distinct), program_count(len(distinct), target) if in_parts else 1)
+    count = min(len(distinct), program_count(len(distinct)) if in_parts else 1)
     distinct.sort(key=lambda kernel: len(kernel.text))
     programs = tuple(program(distinct[number::count], target) for number in range(count))
     homes = {kernel.operation.kernel: position % count for position, kernel in enumerate(distinct)}

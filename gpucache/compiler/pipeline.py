@@ -61,7 +61,7 @@ def _compile(
         optimise(graph)
         target = Target(device.info.limits, recipe.precision, recipe.storage, probes)
         steps = schedule(graph, target)
-        probes.ahead = program_count(len(steps.jobs), target)
+        probes.ahead = program_count(len(steps.jobs) // 2)  # About half of a model's jobs repeat a kernel.
         while True:
             kernels = choose_kernels(steps.jobs, target, recipe.tune, workers, memo, progress)
             progress("building", 0, 1)
