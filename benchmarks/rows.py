@@ -56,7 +56,7 @@ def rows(gpu: bool, tune: str, half: str) -> list[Row]:
         Row("start-litert", start, net, "cached_start", "litert_gpu_start", 0.45),
         Row("mobilenet", "MobileNetV2 fp32, host to host", net, "host_to_host", "litert_gpu", 0.2),
         Row("mobilenet-opencl", "MobileNetV2 fp32, host to host, OpenCL", net, "through_opencl", "litert_gpu", 0.35),
-        Row("mobilenet-device", "MobileNetV2 fp32, data on the device", net, "on_device", "pytorch", 0.6),
+        Row("mobilenet-device", "MobileNetV2 fp32 (peer: TF32), on the device", net, "on_device", "pytorch", 0.6),
         Row("resnet", f"ResNet-50 {half}, batch 1", resnet, "on_device", "pytorch", 1.0),
         Row("resnet-32", f"ResNet-50 {half}, batch 32", resnet._replace(batch=32), "on_device", "pytorch", 1.0),
         Row("encoder", f"Encoder {half}, 128 tokens", encoder, "on_device", "pytorch", 1.0),
