@@ -18,7 +18,7 @@ def lacking(*modules: str) -> str:
 
 def require_extra(module: str) -> None:
     if lacking(module):
-        raise CacheError(f"remotes and signatures need {module}; run `pip install 'gpucache[remote]'`")
+        raise CacheError(f"remotes and signatures need {module}; install gpucache's `remote` extra")
 
 
 def require_writer() -> None:

@@ -14,6 +14,7 @@ class Miss(NamedTuple):
 
 
 NEW = Miss("new", "not compiled before")
+CORRUPT = Miss("damaged", "damaged: the cache file is corrupt")
 OTHER_COMPILER = Miss("compiler", "compiled by another version of gpucache")
 OTHER_WEIGHTS = Miss("weights", "same architecture, other weights")
 

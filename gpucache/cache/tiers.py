@@ -181,4 +181,4 @@ class Tiers:
     def _warn(self, error: CacheError) -> None:
         if str(error) not in self._warned:
             self._warned.add(str(error))
-            warn(f"{error}. Continuing without it")
+            warn(f"{error}. The load goes on")

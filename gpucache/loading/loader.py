@@ -118,13 +118,15 @@ class Loader:
             yield found.entry, found.model
 
     def _built(self, model: CompiledModel, memo: CacheMemo, miss: Miss, origin: str, label: str, cost: float) -> Loaded:
-        with self._timed("store"):
+        with self._timed("encode"):
             parts = encode_parts(model)
             entry = Entry.of(model, parts, label, cost)
-            memo.flush()
-            cached = self._tiers.put(entry, parts, memo.programs_in(model), bad=self._bad())
         contents = self._decode(entry, join(parts.head, parts.source))
         session = self._bind(contents, bind_fresh)
+        # One refused binary is as good as another.
+        refused_again = miss.kind == "refused" and session.model is not contents.model
+        with self._timed("store"):
+            cached = not refused_again and self._tiers.put(entry, parts, memo.programs_in(model), bad=self._bad())
         return self._loaded(contents, session, hit=False, reason=miss.text, origin=origin, entry=entry.id * cached)
 
     def _bad(self) -> list[Entry]:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from gpucache.cache.entry import Wanted
 from gpucache.cache.install import lacking
+from gpucache.cache.reasons import CORRUPT
 from gpucache.cache.tiers import Tiers
 from gpucache.errors import CacheMiss, OptionError
 from gpucache.loading.search import COMPILER_MODULES, Search
@@ -54,7 +55,7 @@ class Request:
             if model := tiers.ask(remote, remote.named, name):
                 return model
         tiers.count(lambda usage: usage.miss("name"))
-        raise CacheMiss(f"nothing is named {name!r}", self.obstacle())
+        raise CacheMiss(CORRUPT.text if tiers.corrupt else f"nothing is named {name!r}", self.obstacle())
 
 
 def _agreed(asked: Recipe, file: GpumSource) -> Recipe:

@@ -85,7 +85,7 @@ class Search:
         if self.failed:
             return next(iter(self.failed.values()))
         if self.tiers.corrupt:
-            return Miss("damaged", "damaged: the cache file is corrupt")
+            return reasons.CORRUPT
         entries = [found.entry for found in self._all(self._asked) if self.wanted.differences(found.entry)]
         if why := self.tiers.value("departures", self.wanted.key.id):
             return Miss(why, why)
@@ -94,17 +94,14 @@ class Search:
         return reasons.OTHER_WEIGHTS if self._knows_architecture() else reasons.NEW
 
     def _knows_architecture(self) -> bool:
-        statement = "SELECT 1 FROM entries WHERE architecture = ? AND model != ? LIMIT 1"
-        stores = [
-            store for store in self.tiers.local if self.tiers.ask(store, store.query, "SELECT 1 FROM entries LIMIT 1")
-        ]
-        if (
-            not (stores and self.source)
-            or lacking(*COMPILER_MODULES)
-            or not (architecture := self.source.architecture())
-        ):
+        def exists(condition: str, *values: str) -> bool:
+            statement = f"SELECT 1 FROM entries WHERE {condition} LIMIT 1"
+            return any(self.tiers.ask(store, store.query, statement, *values) for store in self.tiers.local)
+
+        # Finding the architecture means reading the model, which an empty cache need not wait for.
+        if not self.source or lacking(*COMPILER_MODULES) or not exists("architecture != ''"):
             return False
-        return any(self.tiers.ask(store, store.query, statement, architecture, self.source.digest) for store in stores)
+        return exists("architecture = nullif(?, '') AND model != ?", self.source.architecture(), self.source.digest)
 
     def _all(self, tiers: Sequence[Tier]) -> list[Found]:
         model = self.wanted.key.model

@@ -61,12 +61,12 @@ def test_a_refused_binary_is_rebuilt(cache, net, driver):
 
 
 def test_a_driver_that_refuses_its_own_binaries(cache, net, driver):
-    driver.refusals, footprints = 100, []
+    driver.refusals, contents = 100, []
     for _ in range(2):
         with pytest.warns(CacheWarning, match="refuses its own binaries"):
-            loads(net, 2, executor="opencl")
-        footprints.append(footprint(cache.path))
-    assert footprints[0] == footprints[1]
+            loads(scaling(3), 3, executor="opencl")
+        contents.append((footprint(cache.path), cache.path.read_bytes()))
+    assert contents[0] == contents[1]
     with pytest.raises(gpucache.CacheMiss, match="refused"):
         gpucache.load(net, compile=False, executor="opencl")
 
@@ -119,6 +119,13 @@ def test_a_corrupt_cache_is_set_aside(cache, seed, net, spoil):
         assert loads(scaling(3), 3, cache=layered).reason.startswith("damaged")
     assert database.beside(cache.path, ".corrupt").read_bytes() == spoiled
     assert loads(scaling(3), 3).hit
+
+
+def test_a_name_in_a_corrupt_cache_is_not_called_unknown(cache, net):
+    gpucache.precompile(net, name="net", tune="off")
+    os.truncate(cache.path, 20_000)
+    with pytest.raises(gpucache.CacheMiss, match="the cache file is corrupt"):
+        gpucache.load(name="net")
 
 
 def test_an_empty_file_becomes_a_cache(cache_path, seed):

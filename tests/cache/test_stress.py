@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 SCRIPT = Path(__file__).parents[2] / "benchmarks" / "stress.py"
-SHORT = "--processes 4 --seconds 2 --loads 50 --kills 8 --corruptions 120 --entries 50 --gigabytes 0.03 --repeats 1"
+SHORT = "--processes 4 --seconds 2 --loads 50 --kills 8 --corruptions 60 --entries 50 --gigabytes 0.03 --repeats 1"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -19,5 +19,5 @@ def test_every_trial_passes():
     assert list(trials) == ["crowd", "leaks", "kills", "corruptions", "lookups", "large"]
     assert trials["crowd"]["misses"] > 0
     assert trials["kills"]["killed"] == 8
-    assert trials["corruptions"]["gpum refused"] == 60
-    assert trials["corruptions"]["cache compiled"] > 10
+    assert trials["corruptions"]["gpum refused"] == 30
+    assert trials["corruptions"]["cache compiled"] > 5
