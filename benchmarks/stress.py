@@ -159,8 +159,8 @@ def corruptions(folder: Path, args: argparse.Namespace) -> Figures:
                 with suppress(gpucache.CacheMiss):
                     checked_load(None, 2, name="net", cache=cache, compile=False)
                 with suppress(gpucache.CacheError):
-                    upkeep: list[Callable[[], object]] = [cache.entries, cache.stats, cache.prune]
-                    rng.choice([*upkeep, partial(cache.check, fix=True)])()
+                    upkeep: list[Any] = [cache.entries, cache.stats, cache.prune, partial(cache.check, fix=True)]
+                    rng.choice(upkeep)()
                 outcomes["cache " + checked_load(model, 2, cache=cache).origin] += 1
         shutil.rmtree(place)
     return dict(outcomes)
