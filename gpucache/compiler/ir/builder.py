@@ -31,8 +31,6 @@ from gpucache.errors import ModelError
 Fold: TypeAlias = Callable[..., ArrayLike]
 """A primitive in NumPy: takes the operands' arrays in order."""
 
-FOLD_GROWTH = 1 << 16
-"""Folding may make a constant of this many elements more than it consumed. Anything larger is left to the device."""
 FREE_FOLD = 64
 """Results this small, such as shapes, are folded whatever the budget."""
 MAX_NODES = 1 << 20
@@ -306,7 +304,7 @@ class Builder:
     def _fold(self, inputs: list[Value], out: Value, fold: Fold | None) -> Value | None:
         if not out.size:
             return self.constant(np.empty(out.shape, out.dtype))
-        if fold is None or any(x.data is None for x in inputs) or out.size > sum(x.size for x in inputs) + FOLD_GROWTH:
+        if fold is None or any(x.data is None for x in inputs) or out.size > _fold_limit(inputs):
             return None
         if out.size > FREE_FOLD and out.size * out.dtype.itemsize > self.fold_budget:
             return None
@@ -315,6 +313,11 @@ class Builder:
         if not any(np.may_share_memory(result, x.data) for x in inputs):
             self.fold_budget -= result.nbytes
         return self.constant(np.broadcast_to(result, out.shape))
+
+
+def _fold_limit(inputs: Sequence[Value]) -> int:
+    """The most elements of a folded constant: enough for padded weights. Anything larger is left to the device."""
+    return 4 * sum(x.size for x in inputs) + (1 << 16)
 
 
 def _ranges(x: Value, slices: Sequence[slice]) -> list[range]:

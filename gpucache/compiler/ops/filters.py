@@ -35,6 +35,7 @@ class Sweep:
     @classmethod
     def over(cls, length: int, size: int, stride: int, dilation: int, padding: int) -> Sweep:
         """`padding` is 0 for SAME and 1 for VALID."""
+        require(padding in (0, 1), f"there is no padding of kind {padding}")
         span = (size - 1) * dilation + 1
         require(min(size, stride, dilation) > 0 and max(span, stride, dilation) < 1 << 28, "its window is impossible")
         outputs = max(-(-(length - span + 1 if padding else length) // stride), 0)

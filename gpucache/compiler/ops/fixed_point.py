@@ -81,17 +81,17 @@ def split_multiplier(real: ArrayLike) -> tuple[NDArray[np.int64], NDArray[np.int
 
 
 def rescale(b: Builder, x: Value, real: ArrayLike) -> Value:
-    """x * real as int32."""
-    return rescale_by(b, x, *split_multiplier(real))
+    """x * real as int32. 32-bit values are rounded twice. 64-bit ones are rounded once, by a factor of 15 bits."""
+    factor, shift = split_multiplier(real)
+    if x.dtype != np.int64:
+        return rescale_by(b, x, factor.astype(np.int32), shift.astype(np.int32))
+    factor = np.minimum((factor + (1 << 15)) >> 16, 0x7FFF)
+    return apply(b, _RESCALE_WIDE, np.int32, x=x, factor=factor.astype(np.int32), shift=shift.astype(np.int32))
 
 
-def rescale_by(b: Builder, x: Value, factor: ArrayLike, shift: ArrayLike) -> Value:
-    """32-bit values are rounded twice. 64-bit ones are rounded once, by a factor of 15 bits."""
-    factor, shift = np.asarray(factor), np.asarray(shift)
-    if x.dtype == np.int64:
-        factor = np.minimum((factor + (1 << 15)) >> 16, 0x7FFF)
-    code = _RESCALE_WIDE if x.dtype == np.int64 else _RESCALE
-    return apply(b, code, np.int32, x=x, factor=factor.astype(np.int32), shift=shift.astype(np.int32))
+def rescale_by(b: Builder, x: Value, factor: Value | ArrayLike, shift: Value | ArrayLike) -> Value:
+    """The same for 32-bit values, with the parts of the multiplier given."""
+    return apply(b, _RESCALE, np.int32, x=x, factor=factor, shift=shift)
 
 
 def rescale_once(b: Builder, x: Value, real: NDArray[Any]) -> Value:

@@ -10,7 +10,7 @@ from gpucache.compiler.ir.builder import Builder
 from gpucache.compiler.ir.graph import Value
 from gpucache.compiler.ops import expressions as e
 from gpucache.compiler.ops.filters import Filter, Sums
-from gpucache.compiler.ops.fixed_point import narrow, rescale, rescale_by, split_multiplier
+from gpucache.compiler.ops.fixed_point import narrow, rescale, rescale_by
 from gpucache.compiler.ops.int16 import look_up
 from gpucache.compiler.ops.logistic_tables import logistic_table, tanh_table
 from gpucache.compiler.ops.op import Op, require
@@ -19,6 +19,20 @@ from gpucache.compiler.tflite import Quant
 from gpucache.errors import ModelError
 
 GATE_SCALE = 2.0**-12
+_INVERSE_ROOT = """\
+long fixed_times$N(long a, long b) { return (a * b + (1L << 30)) >> 31; }
+// 1 / sqrt(n) as a factor and a shift, by five Newton steps on numbers with three integer bits.
+int2 inverse_root$N(int n) {
+  if (n <= 1) return (int2)(INT_MAX, 0);
+  int shift = 11;
+  for (; n >= 1 << 29; shift++) n /= 4;
+  for (; n < 1 << 27; shift--) n *= 4;
+  long x = 1 << 28, halved = (n / 2 + 1) / 2;
+  for (int turn = 0; turn < 5; turn++)
+    x = 8 * (fixed_times$N(3 << 27, x) - fixed_times$N(halved, 64 * fixed_times$N(fixed_times$N(x, x), x)));
+  return (int2)((int)fixed_times$N(x, 1518500250) << max(-shift, 0), -max(shift, 0));
+}
+"""
 
 
 def integer_lstm(op: Op) -> Value:
@@ -107,13 +121,17 @@ def _normalised(b: Builder, x: Value, gain: Value, bias: Value, gain_scale: floa
     units = x.shape[1]
     mean = e.apply(b, f"x * 1024 / {units}", x=b.reduce("sum", x, [1], np.int64))
     squares = b.reduce("sum", _product(b, x, x), [1], np.int64)
-    code = f"1.0f / sqrt(convert_float$N(max((x * {2**20 // units} - mean * mean) / {2**20}, 1L)))"
-    inverse = e.apply(b, code, np.float32, x=squares, mean=mean)
     code = (
-        "float$N deviation = convert_float$N(convert_long$N(x) * 1024 - mean) * inverse;\n"
-        "long$N total = convert_long$N(round(deviation)) * convert_long$N(gain) + convert_long$N(bias);\n"
+        f"long variance = (x * {2**20 // units} - mean * mean) / {2**20}; out = variance < 1 ? least : (int)variance;"
+    )
+    variance = e.apply(b, code, np.int32, vector=False, x=squares, mean=mean, least=max(int(10000 * gain_scale), 1))
+    factor, shift = (
+        b.elementwise(f"inverse_root$N(x).{part}", np.int32, {"x": variance}, prelude=_INVERSE_ROOT) for part in "xy"
+    )
+    deviation = e.apply(b, "x * 1024 - convert_int$N(mean)", np.int32, x=x, mean=mean)
+    code = (
+        "long$N total = convert_long$N(x) * convert_long$N(gain) + convert_long$N(bias);\n"
         "out = convert_int$N((total + (total > 0 ? (long$N)(512) : (long$N)(-512))) / 1024);"
     )
-    factor, shift = split_multiplier(gain_scale)
-    scaled = e.apply(b, code, np.int32, x=x, mean=mean, inverse=inverse, gain=gain, bias=bias)
-    return _saturated(b, rescale_by(b, scaled, factor, shift + 12))
+    scaled = e.apply(b, code, x=rescale_by(b, deviation, factor, shift), gain=gain, bias=bias)
+    return _saturated(b, rescale(b, scaled, gain_scale * 2**12))

@@ -17,6 +17,7 @@ def test_floats():
     for name in COMPARISONS:
         ops.case(name, ops.op("ROUND", wide), ops.op("ROUND", row), dtype=bool)
     ops.case("POW", positive, row)
+    ops.case("POW", row, np.float32(3))
     ops.case("ATAN2", wide, ops.input(2, 16))
     ops.case("LEAKY_RELU", wide, alpha=1.5)
     ops.case("GELU", ops.input(64, low=-5, high=5))

@@ -1,5 +1,9 @@
 import numpy as np
 
+from gpucache.compiler.ir.primitives import Conv, View
+from gpucache.compiler.ops import lower
+from gpucache.compiler.tflite import read
+from gpucache_schema import Recipe
 from support.litert import Ops
 
 SAME, VALID = 0, 1
@@ -125,3 +129,11 @@ def test_compact_weights_give_the_results_of_their_floats():
     both("BATCH_MATMUL", x, (64, 9), axis=1, packed="INT2")
     both("EMBEDDING_LOOKUP", ops.feed(np.int32([3, 0, 8])), (9, 64), packed="INT4", block=32)
     ops.check()
+
+
+def test_a_large_transposed_convolution_is_one_ordinary_convolution():
+    ops = Ops()
+    weights, x = ops.random(128, 3, 3, 128), ops.input(1, 4, 4, 128)
+    ops.case("TRANSPOSE_CONV", [1, 8, 8, 128], weights, x, like=2, **strides(2, 2))
+    nodes = lower(read(ops.finish()), Recipe(), {}).functions[0].body.nodes
+    assert [type(node.op) for node in nodes if not isinstance(node.op, View)] == [Conv]

@@ -71,18 +71,18 @@ def test_integer_lstms_and_svdf():
         return ops.constant(ops.random(*shape, dtype=dtype, low=-limit, high=limit), (scale, 0))
 
     x, hidden = ops.input(BATCH, 12, FEATURES, dtype=np.int8, quant=(0.02, 5)), (0.008, -3)
-    for full in (False, True):
-        width = 4 if full else UNITS
+    for peepholes in (False, True):  # The first has a projection, and the second layer normalisation.
+        width = UNITS if peepholes else 4
         inputs = [ints(UNITS, size) for size in (FEATURES, width) for _ in range(4)]
-        inputs += [ints(UNITS, dtype=np.int16, scale=2**-15, limit=20000) if full else None for _ in range(3)]
+        inputs += [ints(UNITS, dtype=np.int16, scale=2**-15, limit=20000) if peepholes else None for _ in range(3)]
         inputs += [ints(UNITS, dtype=np.int32, scale=1e-4, limit=3000) for _ in range(4)]
-        inputs += [ints(width, UNITS), ints(width, dtype=np.int32, limit=3000)] if full else [None] * 2
+        inputs += [ints(width, UNITS), ints(width, dtype=np.int32, limit=3000)] if not peepholes else [None] * 2
         inputs += [ops.variable(BATCH, width, dtype=np.int8, quant=hidden)]
         inputs += [ops.variable(BATCH, UNITS, dtype=np.int16, quant=(2**-11, 0))]
-        inputs += [ints(UNITS, dtype=np.int16, scale=3e-5, limit=30000) if full else None for _ in range(4)]
+        inputs += [ints(UNITS, dtype=np.int16, scale=3e-5, limit=30000) if peepholes else None for _ in range(4)]
         inner = [ops.w.tensor([0], np.int16, (3e-4, 0)) for _ in range(4)] + [ops.w.tensor([0], np.int8, hidden)]
         options = {"intermediates": inner, "fusedActivationFunction": TANH, "cellClip": 10.0}
-        ops.case("UNIDIRECTIONAL_SEQUENCE_LSTM", x, *inputs, quant=hidden, steps=int(full), **options)
+        ops.case("UNIDIRECTIONAL_SEQUENCE_LSTM", x, *inputs, quant=hidden, **options)
     step, state = (
         ops.input(BATCH, FEATURES, dtype=np.int8, quant=(0.02, 5)),
         ops.variable(BATCH, 24, dtype=np.int16, quant=(2e-4, 0)),

@@ -46,6 +46,8 @@ def _floor_divide(x: Any, y: Any) -> Any:
 
 
 _POWER = "$T base = x; out = 1; for ($T rest = y; rest > 0; rest >>= 1) { if (rest & 1) out *= base; base *= base; }"
+_QUOTIENT = "$T rough = x / y, fine = rough + fma(-rough, y, x) / y; out = isfinite(fine) ? fine : rough;"
+"""OpenCL lets a GPU divide inexactly, so that 41 / 41 could round down to 0. One correction puts that right."""
 _FLOAT_MODULO = "$T rest = fmod(x, y); out = rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;"
 
 UNARY = {
@@ -71,9 +73,11 @@ UNARY = {
 BINARY = {
     "ATAN2": Row("atan2(x, y)", np.arctan2),
     "BITWISE_XOR": Row(None, np.bitwise_xor, "x ^ y"),
-    "DIV": Row("x / y", _divide, _dividing("x / y", "-x")),
+    "DIV": Row(_QUOTIENT, _divide, _dividing("x / y", "-x")),
     "EQUAL": _compare("==", np.equal),
-    "FLOOR_DIV": Row("floor(x / y)", _floor_divide, _dividing("x / y - (x % y != 0 && (x < 0) != (y < 0))", "-x")),
+    "FLOOR_DIV": Row(
+        f"{_QUOTIENT} out = floor(out);", _floor_divide, _dividing("x / y - (x % y != 0 && (x < 0) != (y < 0))", "-x")
+    ),
     "FLOOR_MOD": Row(_FLOAT_MODULO, np.mod, _dividing("x % y + (x % y != 0 && (x < 0) != (y < 0) ? y : 0)", "0")),
     "GREATER": _compare(">", np.greater),
     "GREATER_EQUAL": _compare(">=", np.greater_equal),
@@ -109,6 +113,9 @@ def from_table(op: Op) -> Value:
     code = row.floats if dtype.kind == "f" or row.integers == "same" else row.integers
     if code is None:
         raise UnsupportedError(f"on {dtype}")
+    exponent = operands["y"].data if op.name == "POW" else None
+    if exponent is not None and exponent.size == 1 and exponent.item() in (2, 3):  # As in variances and GELU.
+        code = " * ".join("x" * int(exponent.item()))
     code = code.replace("$BITS", str(dtype.itemsize * 8))
     result_type = np.dtype(np.bool_) if op.out_dtype.kind == "b" else dtype
     result = e.apply(op.b, code, result_type, fold=row.fold, vector="if (" not in code, **operands)

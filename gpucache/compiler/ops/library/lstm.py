@@ -25,7 +25,11 @@ class Places:
     backward: bool = False
 
 
-@lowers("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM", note="int8 with a 16-bit cell computes in integers")
+@lowers(
+    "LSTM",
+    "UNIDIRECTIONAL_SEQUENCE_LSTM",
+    note="int8 with a 16-bit cell is bit-exact; other quantized forms compute in float",
+)
 def lstm(op: Op) -> Value | list[Value]:
     if getattr(op.options, "kernelType", 0):
         return _basic(op)

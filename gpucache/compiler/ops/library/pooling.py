@@ -59,7 +59,7 @@ for (int row = top; row < bottom; row++)
 @lowers("AVERAGE_POOL_2D", "MAX_POOL_2D", "L2_POOL_2D", note="bit-exact when quantized")
 def pool_2d(op: Op) -> Value:
     b, options, quant = op.b, op.options, op.out_quant
-    x = op[0] if quant and op.name != "L2_POOL_2D" else op.real(0)
+    x = op[0] if op[0].dtype.kind in "iu" and op.name != "L2_POOL_2D" else op.real(0)
     require(x.rank == 4, "its input must have four axes")
     sweeps = [
         Sweep.over(x.shape[1], options.filterHeight, options.strideH, 1, options.padding),
