@@ -8,7 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from gpucache.compiler.ir.builder import Builder, Fold
+from gpucache.compiler.ir.builder import Builder
+from gpucache.compiler.ir.emitter import Fold
 from gpucache.compiler.ir.graph import Value
 from gpucache.errors import ModelError
 

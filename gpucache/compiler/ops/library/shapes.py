@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from gpucache.compiler.ir.builder import broadcast_shape
+from gpucache.compiler.ir.arranger import broadcast_shape
 from gpucache.compiler.ir.graph import Value
 from gpucache.compiler.ops import expressions as e
 from gpucache.compiler.ops.op import Op, axis_of, require
