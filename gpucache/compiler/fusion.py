@@ -7,7 +7,7 @@ its result is stored and it starts a kernel of its own. Views cost nothing, so t
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gpucache.compiler.ir.graph import Block, Node, Value
 from gpucache.compiler.ir.primitives import Conv, Elementwise, Host, If, MatMul, Point, Reduce, View, While
@@ -17,6 +17,8 @@ from gpucache.compiler.target import Target
 
 MAX_OPERANDS = 72
 """Summed over a kernel's nodes. It bounds compile time, and keeps the parameters within OpenCL's 1024 bytes."""
+MAX_COPIES = 4
+"""Without it, a chain whose every link is read twice would double in size with each link."""
 MAX_READS = 49
 """A Point that reads more runs where each element has a work item of its own."""
 MAX_GPU_OPERAND = 1 << 20
@@ -51,6 +53,8 @@ class _Use:
     """The output's element i reads element i // span. 1 is IN_STEP, more is one value a row, 0 is ELSEWHERE."""
     times: float = 1
     """How often each element is read."""
+    copies: int = 1
+    """At how many places the code that computes it would be inlined."""
 
 
 def fuse(block: Block, target: Target) -> list[Group | Node]:
@@ -106,14 +110,16 @@ class _Fusion:
         for use in self.uses.pop(value, ()):
             by_group[use.group].append(use)
         return [
-            uses[0] if uses[0].span and len(set(uses)) == 1 else _Use(group, ELSEWHERE, sum(use.times for use in uses))
+            uses[0]
+            if uses[0].span and len(set(uses)) == 1
+            else _Use(group, ELSEWHERE, sum(use.times for use in uses), sum(use.copies for use in uses))
             for group, uses in by_group.items()
         ]
 
     def _joins(self, node: Node, uses: list[_Use]) -> bool:
         if isinstance(node.op, View):
             return all(use.group.operands < MAX_OPERANDS + 16 for use in uses)
-        if len(uses) > 1 or uses[0].group.operands + len(node.inputs) > MAX_OPERANDS:
+        if len(uses) > 1 or uses[0].copies > MAX_COPIES or uses[0].group.operands + len(node.inputs) > MAX_OPERANDS:
             return False
         use, group = uses[0], uses[0].group
         plain = group.anchor is None and not group.statistics
@@ -146,8 +152,9 @@ class _Fusion:
             group.statistics.append(node)
         elif isinstance(node.op, Conv | MatMul | Reduce):
             group.anchor = node
-        for value in node.inputs:
-            self.uses[root(value)].append(self._use_of(value, node, use))
+        for position, value in enumerate(node.inputs):
+            places = node.op.code.count(f"args.{node.op.operands[position]}.") if isinstance(node.op, Point) else 1
+            self.uses[root(value)].append(replace(self._use_of(value, node, use), copies=use.copies * max(places, 1)))
 
     def _use_of(self, value: Value, node: Node, use: _Use) -> _Use:
         """How `node`, used as `use` says, uses its input `value`."""

@@ -99,3 +99,13 @@ def test_reductions_and_normalisations_stay_in_float(precision):
     c.expect("rms norm", c.map("a * b", a=x, b=scale), np.ones(x.shape))
     c.expect("stored squares", c.b.reduce("max", squares, (1,)), np.full(768, 90000))
     launches(c, precision=precision)
+
+
+def test_a_chain_of_links_that_are_each_read_twice_does_not_double_with_each():
+    c = Cases()
+    y, data = c.input((8,))
+    for _ in range(30):
+        code = "args.dst.Write(at < 3 ? args.src.At(at + 5) : args.src.At(at - 3));"
+        y = c.b.point(code, np.float32, (8,), {"src": y})
+    c.expect("y", y, np.roll(data, 90))
+    assert len(launches(c)) == 10
