@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from typing import Any
 
-from workloads import read_case
+from workloads import read_case, xnnpack_runner
 
 import gpucache
 from gpucache.compiler.memory import live_ranges
@@ -52,20 +52,8 @@ def scratch(live: bool, **options: Any) -> dict[str, Any]:
 
 
 def xnnpack(case: str, budget: float, threads: int) -> dict[str, Any]:
-    from ai_edge_litert.interpreter import Interpreter
-
     sample = read_case(case)
-    interpreter = Interpreter(sample.source, num_threads=threads)
-    interpreter.allocate_tensors()
-    inputs = [detail["index"] for detail in interpreter.get_input_details()]
-    outputs = [detail["index"] for detail in interpreter.get_output_details()]
-
-    def run() -> list[Any]:
-        for index, array in zip(inputs, sample.inputs, strict=True):
-            interpreter.set_tensor(index, array)
-        interpreter.invoke()
-        return [interpreter.get_tensor(index) for index in outputs]
-
+    run = xnnpack_runner(sample.source, sample.inputs, threads)
     return {"value": median_seconds(run, budget), "threads": threads}
 
 

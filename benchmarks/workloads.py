@@ -1,11 +1,12 @@
 """The models that are timed, each with inputs and the outputs that LiteRT's CPU kernels give for them."""
 
 import pickle
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from ai_edge_litert.interpreter import Interpreter
 from numpy.typing import NDArray
 
 from gpucache.compiler import tflite
@@ -34,6 +35,8 @@ class Case(NamedTuple):
     inputs: list[NDArray[Any]]
     expected: list[tuple[NDArray[Any], TensorDescriptor]]
     quantized: bool
+    spread: float = 0
+    """How far LiteRT's XNNPACK is from `expected`. Some float models magnify rounding past the usual tolerance."""
 
     def check(self, outputs: Sequence[NDArray[Any]], precision: str) -> float:
         """The largest relative error. Raises if it is too large for a timing to mean anything."""
@@ -41,7 +44,7 @@ class Case(NamedTuple):
             relative_error(real_values(got, descriptor), real_values(expected, descriptor))
             for got, (expected, descriptor) in zip(outputs, self.expected, strict=True)
         )
-        if error > default_tolerance(precision, self.quantized):
+        if error > max(default_tolerance(precision, self.quantized), 2 * self.spread):
             raise Error(f"the outputs are off by {error:.2g}")
         return error
 
@@ -63,8 +66,27 @@ def write_case(workload: Workload, folder: Path) -> Path:
         inputs["ids"] = np.random.default_rng(0).integers(1000, 20000, inputs["ids"].shape, np.int32)
     outputs = litert_tensors(data, signature, inputs, quantized)
     expected = [(outputs[port.index], port.descriptor) for port in signature.outputs]
-    path.write_bytes(pickle.dumps(Case(source, list(inputs.values()), expected, quantized)))
+    spread = 0.0
+    if workload.model.endswith(".tflite") and not quantized:
+        others = xnnpack_runner(source, list(inputs.values()), 1)()
+        spread = max(relative_error(other, array) for other, (array, _) in zip(others, expected, strict=True))
+    path.write_bytes(pickle.dumps(Case(source, list(inputs.values()), expected, quantized, spread)))
     return path
+
+
+def xnnpack_runner(source: Path, arrays: Sequence[NDArray[Any]], threads: int) -> Callable[[], list[NDArray[Any]]]:
+    interpreter = Interpreter(source, num_threads=threads)
+    interpreter.allocate_tensors()
+    inputs = [detail["index"] for detail in interpreter.get_input_details()]
+    outputs = [detail["index"] for detail in interpreter.get_output_details()]
+
+    def run() -> list[NDArray[Any]]:
+        for index, array in zip(inputs, arrays, strict=True):
+            interpreter.set_tensor(index, array)
+        interpreter.invoke()
+        return [interpreter.get_tensor(index) for index in outputs]
+
+    return run
 
 
 def read_case(path: str | Path) -> Case:

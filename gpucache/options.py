@@ -1,7 +1,7 @@
 """The options of `load` and `precompile`, checked."""
 
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -9,6 +9,7 @@ from gpucache.cache.entry import EFFORTS
 from gpucache.cache.key import compiler_fingerprint, digest_of
 from gpucache.cache.settings import Settings, StrPath, check_name
 from gpucache.errors import OptionError
+from gpucache.progress import Progress
 from gpucache_schema import InputShape, Recipe, Storage
 from gpucache_schema.checks import MAX_RANK
 
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 
 Shapes: TypeAlias = Mapping[str, Sequence[int]] | Sequence[int]
 """By input name, or just the shape of a model's only input."""
-Progress: TypeAlias = Callable[[str, int, int], None]
 
 CHOICES = {
     "precision": ("fp32", "mixed", "fp16"),

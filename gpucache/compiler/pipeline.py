@@ -11,8 +11,9 @@ from gpucache.compiler.passes import optimise
 from gpucache.compiler.probes import Probes
 from gpucache.compiler.schedule import schedule
 from gpucache.compiler.target import Target
-from gpucache.compiler.tuning import Progress, choose_kernels
+from gpucache.compiler.tuning import choose_kernels
 from gpucache.memo import Memo
+from gpucache.progress import Progress
 from gpucache_runtime import Device, LaunchLimitError
 from gpucache_runtime.workers import Workers
 from gpucache_schema import CompiledModel, Payload, Recipe, encode

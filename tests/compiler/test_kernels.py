@@ -1,11 +1,13 @@
 """Every kernel family under every storage and precision, and the variants that the tuner may choose."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from gpucache.compiler.ir.primitives import Weights
 from gpucache.compiler.probes import Probes
-from gpucache_runtime import find_device
+from gpucache_runtime import Device, find_device
 from gpucache_runtime.workers import Workers
 from gpucache_schema import DataType, Layout, Lifetime, Storage
 from gpucache_schema.tensor import Slices
@@ -66,6 +68,14 @@ def test_any_variant_is_right(seed, precision, forced, has):
     )
     model = c.source_only(device, lambda options: options[rng.integers(len(options))], has, precision=precision)
     c.check(model, device, TOLERANCES[precision])
+
+
+@pytest.mark.parametrize(("vector_width", "cores"), [(4, 1), (16, 48)])
+def test_cpu_variants_for_other_processors(vector_width, cores):
+    c, real = cases(families.large_products, families.odd_rows), find_device()
+    limits = replace(real.info.limits, gpu=False, vector_width=vector_width, compute_units=cores, local_memory=32 << 10)
+    device = Device(real.handle, replace(real.info, limits=limits))
+    c.check(c.source_only(device), device)
 
 
 @pytest.mark.gpu

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import click
 
-from gpucache_schema import Storage
+from gpucache.options import CHOICES
 
 Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
 Shapes: TypeAlias = dict[str, tuple[int, ...]]
@@ -46,9 +46,7 @@ def _one_shape_set(context: click.Context, parameter: click.Parameter, texts: tu
 
 def tune(default: str) -> Decorator:
     text = "How long to search for faster kernels when compiling."
-    return click.option(
-        "--tune", type=click.Choice(["off", "quick", "full"]), default=default, show_default=True, help=text
-    )
+    return click.option("--tune", type=click.Choice(CHOICES["tune"]), default=default, show_default=True, help=text)
 
 
 cache = click.option(
@@ -71,14 +69,14 @@ shapes = click.option(
 recipe = combine(
     click.option(
         "--precision",
-        type=click.Choice(["fp32", "mixed", "fp16"]),
+        type=click.Choice(CHOICES["precision"]),
         default="fp32",
         show_default=True,
         help="mixed stores halves and sums in float.",
     ),
     click.option(
         "--storage",
-        type=click.Choice(["auto", *(storage.name.lower() for storage in Storage)]),
+        type=click.Choice(CHOICES["storage"]),
         default="auto",
         show_default=True,
         help="Where tensors lie on the device.",

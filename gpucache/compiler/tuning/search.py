@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from blake3 import blake3
 
@@ -14,12 +14,10 @@ from gpucache.compiler.target import Target
 from gpucache.compiler.tuning import trial
 from gpucache.compiler.variants import Variant, variants, write
 from gpucache.memo import Memo
+from gpucache.progress import Progress
 from gpucache_runtime import DeviceError
 from gpucache_runtime.worker import Worker
 from gpucache_runtime.workers import Workers
-
-Progress: TypeAlias = Callable[[str, int, int], None]
-"""Told what is being done, how much of it is done, and how much there is."""
 
 
 class Effort(NamedTuple):
