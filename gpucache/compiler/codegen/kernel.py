@@ -19,7 +19,8 @@ from gpucache.compiler.ir.graph import Value
 from gpucache.compiler.target import Target
 from gpucache_schema import Layout, Operation, Program
 
-OPTIONS = "-cl-std=CL1.2 -w"
+OPTIONS = "-w"
+"""Drivers default to OpenCL C 1.2 or something that includes it. With -cl-std=CL1.2, PoCL 7 has no images."""
 
 
 @dataclass(frozen=True)

@@ -74,10 +74,10 @@ INLINE float{{ n }} unpack_half{{ n }}(ushort{{ n }} bits) { return {{ "UNPACK(b
 {% endif %}
 INLINE ushort{{ n }} pack_half{{ n }}(float{{ n }} value) {
   ushort{{ n }} bits;
-  vstore_half{{ n }}(value, 0, (half*)&bits);
+  vstore_half{{ n }}(value, 0, (__private half*)&bits);
   return bits;
 }
-INLINE float{{ n }} unpack_half{{ n }}(ushort{{ n }} bits) { return vload_half{{ n }}(0, (half*)&bits); }
+INLINE float{{ n }} unpack_half{{ n }}(ushort{{ n }} bits) { return vload_half{{ n }}(0, (__private half*)&bits); }
 {% if n in ("8", "16") and not gpu %}
 #endif
 {% endif %}
