@@ -31,17 +31,9 @@ def choose(value: Value, target: Target, *, may_round: bool) -> TensorDescriptor
 
 def fits(tensor: TensorDescriptor, target: Target) -> bool:
     """Whether the device has such an image."""
-    limits = target.limits
     if tensor.storage is Storage.BUFFER:
         return True
-    largest = {
-        Storage.IMAGE_BUFFER: (limits.image_buffer_size,),
-        Storage.TEXTURE_2D: limits.image_2d_size,
-        Storage.SINGLE_TEXTURE_2D: limits.image_2d_size,
-        Storage.TEXTURE_3D: limits.image_3d_size,
-        Storage.TEXTURE_ARRAY: (*limits.image_2d_size, limits.image_array_size),
-    }[tensor.storage]
-    if tensor.dtype.numpy.itemsize > 4 or any(size > limit for size, limit in zip(tensor.extent, largest, strict=True)):
+    if tensor.dtype.numpy.itemsize > 4 or not target.limits.holds_image(tensor):
         return False
     if tensor.storage is Storage.SINGLE_TEXTURE_2D:
         return Slices.of(tensor.shape).slices == 1

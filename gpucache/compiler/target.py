@@ -1,7 +1,8 @@
 """What the compiler knows of the device and of the precision and storage that were asked for."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any
 
 from gpucache_schema import DeviceLimits
 
@@ -13,6 +14,8 @@ class Target:
     storage: str
     has: Callable[[str], bool]
     """Whether the driver builds the probe of that name in kernels/probes."""
+    rankings: dict[Hashable, list[Any]] = field(default_factory=dict, init=False, compare=False, repr=False)
+    """Variants by problem, as ranking them is slow and layers repeat."""
 
     @property
     def gpu(self) -> bool:

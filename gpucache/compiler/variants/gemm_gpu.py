@@ -1,6 +1,5 @@
 """Products on any GPU: register tiles, local memory, and a split depth for small outputs."""
 
-import functools
 import itertools
 import math
 from dataclasses import dataclass
@@ -100,10 +99,11 @@ class GpuGemm(Variant):
 
 
 def variants(p: Product, target: Target) -> list[Variant]:
-    return list(_ranked(p, target.group_size, target.local_memory, target.limits.compute_units))
+    if p not in target.rankings:
+        target.rankings[p] = _ranked(p, target.group_size, target.local_memory, target.limits.compute_units)
+    return target.rankings[p]
 
 
-@functools.lru_cache(maxsize=256)
 def _ranked(p: Product, group_size: int, local_memory: int, units: int) -> list[GpuGemm]:
     found, itemsize = [], 8 if p.sum_type in ("long", "ulong", "double") else 4
     sizes = {min(size, group_size) for size in (64, 128, 256)}

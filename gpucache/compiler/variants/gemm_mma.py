@@ -1,6 +1,5 @@
 """Products of halves and of bytes on NVIDIA's matrix units."""
 
-import functools
 import itertools
 import math
 from dataclasses import dataclass
@@ -117,11 +116,12 @@ def variants(p: Product, job: Job, target: Target) -> list[Variant]:
     # With a fused window, gathering is the work, and the general variant spreads that over more work items.
     if not (suits and p.computed <= 1 and p.m >= 8 and p.k >= 16 and target.has("mma")):
         return []
-    limits = (target.group_size, target.local_memory, target.limits.compute_units)
-    return list(_ranked(p, _copies_rows(p, job), *limits))
+    key = p, _copies_rows(p, job)
+    if key not in target.rankings:
+        target.rankings[key] = _ranked(*key, target.group_size, target.local_memory, target.limits.compute_units)
+    return target.rankings[key]
 
 
-@functools.lru_cache(maxsize=256)
 def _ranked(p: Product, copies: bool, group_size: int, local_memory: int, units: int) -> list[MmaGemm]:
     found, piece = [], _piece(p)
     tiles = ((16, 16), (16, 32), (32, 16), (32, 32), (32, 64), (64, 32), (64, 64))
