@@ -16,9 +16,9 @@ PUBLIC = {
         InputError LaunchLimitError Session devices find_device open_gpum warm_up""",
     "gpucache_schema": """
         FORMAT_VERSION Arguments BinaryFormat Branch Catalog CompiledModel DataObject DataType DecodeError
-        DeviceIdentity DeviceInfo DeviceLimits Error FloatScalar HostStep InputShape IntScalar Layout Lifetime Loop
-        NewerFormatError Operation Payload Port Program Quantization Recipe Region Signature SourceTensor Step Storage
-        Tensor TensorDescriptor TensorRef decode encode""",
+        DeviceIdentity DeviceInfo DeviceLimits Error FloatScalar HostStep InputShape IntScalar Language Layout Lifetime
+        Loop NewerFormatError Operation Payload Port Program Quantization Recipe Region Signature SourceTensor Step
+        Storage Tensor TensorDescriptor TensorRef decode encode""",
     "gpucache_tools": "",
 }
 

@@ -5,8 +5,7 @@ from dataclasses import astuple
 from blake3 import blake3
 
 from gpucache.build.memo import Memo
-from gpucache.compiler.codegen.kernel import OPTIONS
-from gpucache.compiler.codegen.templates import render
+from gpucache.compiler.codegen.includes import read
 from gpucache_runtime.native import builds
 from gpucache_runtime.workers import Workers
 from gpucache_schema import Program
@@ -48,4 +47,4 @@ class Probes:
 
 
 def _program(name: str) -> Program:
-    return Program(render(f"probes/{name}.cl"), OPTIONS)
+    return Program(read(f"probes/{name}.cl"), "-w")

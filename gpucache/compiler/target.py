@@ -1,10 +1,9 @@
 """What the compiler knows of the device and of the precision and storage that were asked for."""
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
 
-from gpucache_schema import DeviceLimits
+from gpucache_schema import DeviceLimits, Language
 
 
 @dataclass(frozen=True)
@@ -14,8 +13,7 @@ class Target:
     storage: str
     has: Callable[[str], bool]
     """Whether the driver builds the probe of that name in kernels/probes."""
-    rankings: dict[Hashable, list[Any]] = field(default_factory=dict, init=False, compare=False, repr=False)
-    """Variants by problem, as ranking them is slow and layers repeat."""
+    language: Language = Language.OPENCL_C
 
     @property
     def gpu(self) -> bool:

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 ModelSource: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 
 BLOCK = 256 << 10
-COMPILER_MODULES = ("ai_edge_litert", "jinja2")
+COMPILER_MODULES = ("ai_edge_litert",)
 """What compiling needs and a hit does not. The front end and the compiler are imported on use for that reason."""
 
 

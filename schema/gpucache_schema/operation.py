@@ -83,6 +83,12 @@ class Operation:
     traffic: int = 0
 
 
+class Language(IntEnum):
+    OPENCL_C = 0
+    CUDA_C = 1
+    SLANG = 2
+
+
 class BinaryFormat(IntEnum):
     NONE = 0
     PLAIN = 1

@@ -130,7 +130,7 @@ def test_a_load_that_may_not_compile_takes_another_compilers_entry(cache, net, m
     assert loads(net, 2, compile=False).entry == report.entry
 
 
-@pytest.mark.parametrize("edited", ["compiler/kernels/pointwise.cl", "frontends/tflite/rules/pooling.py"])
+@pytest.mark.parametrize("edited", ["compiler/kernels/pointwise.c", "frontends/tflite/rules/pooling.py"])
 def test_the_fingerprint_follows_only_the_files_that_make_kernels(tmp_path, monkeypatch, edited):
     package = shutil.copytree(os.path.dirname(gpucache.__file__), tmp_path / "gpucache", copy_function=shutil.copyfile)
     installed, fingerprint = key.compiler_fingerprint.__wrapped__(), key.compiler_fingerprint.__wrapped__

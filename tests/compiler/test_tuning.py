@@ -53,14 +53,16 @@ def test_the_driver_is_never_probed_from_a_task_that_runs_beside_others(monkeypa
 class Miscompiled(Variant):
     """As fast as can be, because it does nothing."""
 
-    template = "miscompiled"
+    file = "miscompiled.c"
     sound: Variant
 
     def write(self, writer, target):
         kernel = self.sound.write(writer, target)
         name = kernel.operation.kernel
-        text = kernel.text[: kernel.text.index("{", kernel.text.index(f"void {name}("))] + "{}\n"
-        return replace(kernel, text=text.replace(name, "idle"), operation=replace(kernel.operation, kernel="idle"))
+        body = (
+            kernel.body.replace("KERNEL {", "KERNEL { return;").replace(f"{name}(", "idle(").replace("_##", "_idle_##")
+        )
+        return replace(kernel, functions="", body=body, operation=replace(kernel.operation, kernel="idle"))
 
 
 def test_a_candidate_with_a_wrong_result_cannot_win():

@@ -207,15 +207,15 @@ interpreter = Interpreter(name="pair", cache={str(cache)!r}, experimental_delega
 print([detail["name"] for detail in interpreter.get_input_details()], interpreter.report.hit)
 interpreter.allocate_tensors()
 interpreter.invoke()
-compiling = ("gpucache.compiler", "gpucache.frontends", "ai_edge_litert", "jinja2")
+compiling = ("gpucache.compiler", "gpucache.frontends", "ai_edge_litert")
 print([name for name in sys.modules if name.startswith(compiling)])
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "['x', 'q'] True\n[]\n"
 
 
 def test_without_the_compiler_a_miss_says_so(monkeypatch):
-    monkeypatch.setitem(sys.modules, "jinja2", None)
-    with pytest.raises(gpucache.CacheMiss, match="jinja2"):
+    monkeypatch.setitem(sys.modules, "ai_edge_litert", None)
+    with pytest.raises(gpucache.CacheMiss, match="ai_edge_litert"):
         ours.Interpreter(model_content=MODEL)
 
 

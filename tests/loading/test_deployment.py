@@ -145,7 +145,7 @@ with gpucache.load({str(net)!r}) as model:
     print(json.dumps([model.report.hit, factor(model), list(sys.modules)]))"""
     hit, factor, modules = elsewhere(code, dict.fromkeys(("PATH", "POCL_CACHE_DIR", "CUDA_CACHE_PATH"), tmp_path))
     assert (hit, factor) == (True, 2)
-    compiling = ("gpucache.compiler", "gpucache.frontends", "ai_edge_litert", "jinja2")
+    compiling = ("gpucache.compiler", "gpucache.frontends", "ai_edge_litert")
     heavy = (*compiling, "sqlite_utils", "filelock", "click", "obstore", "crypto")
     assert [module for module in modules if module.startswith(heavy)] == []
 
@@ -181,5 +181,5 @@ except gpucache.CacheMiss as miss:
     command = [sys.executable, "-S", "-c", PRELUDE + code]
     done = subprocess.run(command, env=os.environ | {"PYTHONPATH": str(site)}, capture_output=True, text=True)
     assert done.stdout.splitlines()[:2] == ["True 2.0"] * 2, done.stderr
-    assert "the compiler needs ai_edge_litert, jinja2" in done.stdout
+    assert "the compiler needs ai_edge_litert" in done.stdout
     assert cache.stats().hits == 3

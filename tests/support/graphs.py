@@ -13,7 +13,7 @@ from gpucache.compiler.schedule.scheduler import schedule
 from gpucache.compiler.target import Target
 from gpucache.compiler.variants import variants, write
 from gpucache_runtime import Device, Session, find_device
-from gpucache_schema import CompiledModel, DataType, Recipe, TensorDescriptor, decode, encode
+from gpucache_schema import CompiledModel, DataType, Language, Recipe, TensorDescriptor, decode, encode
 
 
 class DictMemo:
@@ -60,10 +60,12 @@ class Cases:
     def graph(self):
         return Graph([Function("", 0, self.inputs, self.outputs, self.b.block)])
 
-    def source_only(self, device=None, pick=lambda options: options[0], has=lambda _: False, **recipe):
+    def source_only(
+        self, device=None, pick=lambda options: options[0], has=lambda _: False, language=Language.OPENCL_C, **recipe
+    ):
         """The model without binaries, with the variants that `pick` chooses."""
         info, recipe, graph = (device or find_device()).info, Recipe(**recipe), self.graph()
-        target = Target(info.limits, recipe.precision, recipe.storage, has)
+        target = Target(info.limits, recipe.precision, recipe.storage, has, language)
         optimise(graph, target)
         plan = schedule(graph, target)
         return assemble(plan, [write(job, pick(variants(job, target)), target) for job in plan.jobs], info, target)

@@ -1,9 +1,10 @@
-"""How a kernel declares, loads and stores a tensor, for each layout and storage."""
+"""How a kernel declares, loads and stores a tensor, for each layout and storage. Only OpenCL C has images."""
 
 from dataclasses import dataclass
 
 from gpucache.compiler.codegen import ctype
 from gpucache.compiler.codegen.index import Index, add, divide, times
+from gpucache.compiler.codegen.syntax import Syntax
 from gpucache_schema import DataType, Layout, Storage, TensorDescriptor
 from gpucache_schema.tensor import Slices
 
@@ -36,10 +37,14 @@ class Access:
     def register(self) -> str:
         return ctype.register(self.tensor.dtype.numpy)
 
-    def declaration(self, qualifier: str, *, written: bool) -> str:
-        if self.tensor.storage is not Storage.BUFFER:
-            return f"__{'write' if written else 'read'}_only {_IMAGE_TYPES[self.tensor.storage]} {self.name}"
-        return f"__global {'' if written else 'const '}{ctype.stored(self.tensor.dtype.numpy)}* {qualifier} {self.name}"
+    @property
+    def is_image(self) -> bool:
+        return self.tensor.storage is not Storage.BUFFER
+
+    def type(self, syntax: Syntax, *, written: bool) -> str:
+        if self.is_image:
+            return f"__{'write' if written else 'read'}_only {_IMAGE_TYPES[self.tensor.storage]}"
+        return (syntax.output if written else syntax.input).format(type=ctype.stored(self.tensor.dtype.numpy))
 
     def load_width(self, wanted: int) -> int:
         """The most, up to `wanted`, that one load gives."""
@@ -59,7 +64,7 @@ class Access:
         sampler = "" if self.tensor.storage is Storage.IMAGE_BUFFER else "ZERO_BORDER, "
         read = f"read_image{_TEXEL_TYPES[self.tensor.dtype.numpy.kind][0]}({self.name}, {sampler}{place})"
         texel = ctype.convert(self.register, 4, read)
-        return texel if width == 4 else f"LANE({texel}, {channel})"
+        return texel if width == 4 else f"LANE_OF(4, {texel}, {channel})"
 
     def store(self, value: str, index: Index, width: int) -> str:
         """A PHWC4 tensor takes whole texels only."""
@@ -88,14 +93,15 @@ class Access:
 
     def _load_buffer(self, flat: str, width: int) -> str:
         if self.tensor.dtype is DataType.FLOAT16:
-            return f"load_half{ctype.suffix(width)}({self.name} + ({flat}))"
+            return f"LOAD_HALVES({width}, {self.name}, {flat})" if width > 1 else f"LOAD_HALF({self.name}, {flat})"
         name = ctype.stored(self.tensor.dtype.numpy)
-        raw = f"LOAD({name}, {width}, {self.name} + ({flat}))" if width > 1 else f"{self.name}[{flat}]"
+        raw = f"LOAD({name}, {width}, {self.name}, {flat})" if width > 1 else f"{self.name}[{flat}]"
         return raw if name == self.register else ctype.convert(self.register, width, raw)
 
     def _store_buffer(self, value: str, flat: str, width: int) -> str:
         if self.tensor.dtype is DataType.FLOAT16:
-            return f"store_half{ctype.suffix(width)}({value}, {self.name} + ({flat}))"
+            operands = f"{self.name}, {flat}, {value}"
+            return f"STORE_HALVES({width}, {operands})" if width > 1 else f"STORE_HALF({operands})"
         name = ctype.stored(self.tensor.dtype.numpy)
         raw = value if name == self.register else ctype.convert(name, width, value)
-        return f"STORE({name}, {width}, {raw}, {self.name} + ({flat}))" if width > 1 else f"{self.name}[{flat}] = {raw}"
+        return f"STORE({name}, {width}, {self.name}, {flat}, {raw})" if width > 1 else f"{self.name}[{flat}] = {raw}"

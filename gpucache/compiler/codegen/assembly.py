@@ -26,7 +26,7 @@ def assemble(
     """`kernels` are in the order of the schedule's jobs."""
     distinct = list({kernel.operation.kernel: kernel for kernel in kernels}.values())
     count = min(len(distinct), program_count(len(distinct)) if in_parts else 1)
-    distinct.sort(key=lambda kernel: len(kernel.text))
+    distinct.sort(key=lambda kernel: len(kernel.functions + kernel.body))
     programs = tuple(program(distinct[number::count], target) for number in range(count))
     homes = {kernel.operation.kernel: position % count for position, kernel in enumerate(distinct)}
     operations = [replace(kernel.operation, program=homes[kernel.operation.kernel]) for kernel in kernels]

@@ -1,4 +1,4 @@
-"""The OpenCL C types of values: in memory, and in the registers that kernels compute with."""
+"""The types of values in the kernels' dialect: in memory, and in the registers that kernels compute with."""
 
 import math
 from typing import Any
@@ -21,18 +21,14 @@ def register(dtype: np.dtype[Any]) -> str:
     return stored(tree.register(dtype))
 
 
-def suffix(width: int) -> str:
-    return str(width) if width > 1 else ""
-
-
 def vector(name: str, width: int) -> str:
-    return name + suffix(width)
+    return f"{name}{width}" if width > 1 else name
 
 
 def convert(name: str, width: int, expression: str) -> str:
     if name == "half" and width > 1:
         return f"to_half{width}({expression})"
-    return f"convert_{name}{width}({expression})" if width > 1 else f"({name})({expression})"
+    return f"CONVERT_TO({name}{width}, {expression})" if width > 1 else f"({name})({expression})"
 
 
 def splat(name: str, width: int, expression: str) -> str:
@@ -49,15 +45,15 @@ def narrowed(dtype: np.dtype[Any], width: int, expression: str) -> str:
     if dtype.itemsize >= 4 or dtype.kind == "b":
         return expression
     if dtype.kind == "f":
-        return f"round_to_half{suffix(width)}({expression})"
+        return f"ROUND_TO_HALF({width}, {expression})"
     return convert("int", width, convert(stored(dtype), width, expression))
 
 
-def literal(number: float, dtype: np.dtype[Any]) -> str:
+def literal(number: float, dtype: np.dtype[Any], long_suffix: str) -> str:
     """Of the register type."""
     name = register(dtype)
     if dtype.kind != "f":
-        unit = {"int": "", "uint": "U", "long": "L", "ulong": "UL"}[name]
+        unit = {"int": "", "uint": "U", "long": long_suffix, "ulong": f"U{long_suffix}"}[name]
         least = number < 0 and number == np.iinfo(tree.register(dtype)).min  # Its magnitude alone would not fit.
         return f"({number + 1}{unit} - 1)" if least else f"{number}{unit}"
     if math.isfinite(number):

@@ -1,21 +1,29 @@
 """Collects a kernel's parameters as its text asks for them, so that unused arguments never appear."""
 
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Hashable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpucache.compiler.codegen import ctype
 from gpucache.compiler.codegen.access import Access
+from gpucache.compiler.codegen.syntax import Syntax
 from gpucache.compiler.schedule.jobs import Slot
-from gpucache_schema import Arguments, DataObject, FloatScalar, IntScalar, TensorDescriptor, TensorRef
+from gpucache_schema import Arguments, DataObject, FloatScalar, IntScalar, Storage, TensorDescriptor, TensorRef
+
+
+class Parameter(NamedTuple):
+    type: str
+    name: str
+    qualifier: str = ""
 
 
 class Parameters:
     """Each method takes a hint for the argument's name, and gives the same result for the same `key` again."""
 
-    def __init__(self) -> None:
+    def __init__(self, syntax: Syntax) -> None:
+        self._syntax = syntax
         self._known: dict[Hashable, Any] = {}
         self._names: set[str] = set()
         self._refs: dict[TensorRef, Access] = {}
@@ -46,23 +54,38 @@ class Parameters:
             else:  # Doubles and unsigned integers travel as their bits.
                 bits = number.view(f"i{dtype.itemsize}") if dtype.itemsize >= 4 else number
                 self._ints.append(IntScalar(name, int(bits.item()), wide=dtype.itemsize == 8))
-                self._known[key] = (
-                    _c(name) if ctype.register(dtype) == "int" else f"as_{ctype.register(dtype)}({_c(name)})"
-                )
+                kind = ctype.register(dtype)
+                self._known[key] = _c(name) if kind == "int" else f"BITS_AS({kind}, {_c(name)})"
         return self._known[key]
 
     def arguments(self) -> Arguments:
         objects = tuple(DataObject(name, access.tensor) for name, access in self._objects.items())
         return Arguments(tuple(self._refs), objects, tuple(self._ints), tuple(self._floats))
 
-    def declarations(self) -> list[str]:
-        """In the order of `arguments`. Each ends with its name."""
+    def declared(self) -> list[Parameter]:
+        """In the order of `arguments`."""
+        syntax = self._syntax
+
+        def memory(access: Access, qualifier: str, *, written: bool = False) -> Parameter:
+            return Parameter(access.type(syntax, written=written), access.name, "" if access.is_image else qualifier)
+
         return [
-            *(a.declaration("restrict" if r.written else "INPUT", written=r.written) for r, a in self._refs.items()),
-            *(access.declaration("restrict", written=False) for access in self._objects.values()),
-            *(f"{'long' if scalar.wide else 'int'} {_c(scalar.name)}" for scalar in self._ints),
-            *(f"float {_c(scalar.name)}" for scalar in self._floats),
+            *(
+                memory(access, syntax.restrict if ref.written else syntax.overlapped, written=ref.written)
+                for ref, access in self._refs.items()
+            ),
+            *(memory(access, syntax.restrict) for access in self._objects.values()),
+            *(Parameter("long" if scalar.wide else "int", _c(scalar.name)) for scalar in self._ints),
+            *(Parameter("float", _c(scalar.name)) for scalar in self._floats),
         ]
+
+    def preludes(self) -> Iterator[str]:
+        """The files that its images need."""
+        for ref, access in self._refs.items():
+            if access.is_image and not ref.written:
+                yield "images.cl"
+            elif access.tensor.storage is Storage.TEXTURE_3D:
+                yield "image_3d_writes.cl"
 
     def _name(self, hint: str) -> str:
         name, count = hint, 1

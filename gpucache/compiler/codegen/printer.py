@@ -11,7 +11,6 @@ from gpucache.compiler.codegen import ctype
 from gpucache.compiler.expressions import analysis
 from gpucache.compiler.expressions.tree import (
     BOOL,
-    COMPARISONS,
     Bitcast,
     Branch,
     Call,
@@ -44,8 +43,15 @@ class Code(NamedTuple):
 class Printer:
     """Collects the statements of one function. A node gets a variable if it is used twice, or inside a later scope.
 
-    A condition on vectors is an int vector of -1 and 0.
+    A language's printer overrides what that language writes otherwise.
     """
+
+    long_suffix = "L"
+    unroll = "#pragma unroll"
+    condition_lane = "bool"
+    """The type of the lanes of a condition on vectors."""
+    own_functions: frozenset[str] = frozenset()
+    """Those that the language lacks, or that differ from C's. Its prelude has them with the prefix `c_`."""
 
     def __init__(self, width: int, load: Loader | None = None) -> None:
         self.width, self.lines = width, list[str]()
@@ -79,12 +85,13 @@ class Printer:
         return self.width if node in self._wide else 1
 
     def _type(self, node: Expr) -> str:
-        scalar_condition = node.dtype == BOOL and node not in self._wide
-        return "bool" if scalar_condition else ctype.vector(ctype.register(node.dtype), self._width(node))
+        if node.dtype == BOOL:
+            return ctype.vector(self.condition_lane, self.width) if node in self._wide else "bool"
+        return ctype.vector(ctype.register(node.dtype), self._width(node))
 
     def _code(self, node: Expr) -> Code:
         if isinstance(node, Constant):
-            text = ctype.literal(node.value, node.dtype)
+            text = ctype.literal(node.value, node.dtype, self.long_suffix)
             return Code(text, BINDING["prefix" if text.startswith("-") else "name"])
         if node in self._names or self._uses[node] > 1:
             return Code(self._name(node))
@@ -102,8 +109,19 @@ class Printer:
         code = self._code(node)
         if self._width(node) == width:
             return code
-        scalar = f"{code.within(BINDING['||'])} ? -1 : 0" if node.dtype == BOOL else code.text
-        return Code(ctype.splat(ctype.register(node.dtype), width, scalar), BINDING["prefix"])
+        if node.dtype == BOOL:
+            return Code(ctype.splat(self.condition_lane, width, self._condition_as_lane(code)), BINDING["prefix"])
+        return Code(ctype.splat(ctype.register(node.dtype), width, code.text), BINDING["prefix"])
+
+    def _condition_as_lane(self, condition: Code) -> str:
+        return condition.text
+
+    def _conditions_as_numbers(self, conditions: Code) -> str:
+        """A vector that converts to 1 and 0."""
+        return conditions.text
+
+    def _select_lanes(self, conditions: Code, x: Code, y: Code) -> Code:
+        return Code(f"select({conditions.text}, {x.text}, {y.text})")
 
     def _spell(self, node: Expr) -> Code:
         width, name = self._width(node), ctype.register(node.dtype)
@@ -111,13 +129,14 @@ class Printer:
             case Call():
                 return self._call(node, width)
             case Cast(args=(x,)) if x.dtype == BOOL and width > 1:
-                return Code(ctype.convert(name, width, f"{self._code(x).within(BINDING['name'])} & 1"))
+                return Code(ctype.convert(name, width, self._conditions_as_numbers(self._code(x))))
             case Cast(args=(x,)):
                 return Code(ctype.convert(name, width, self._code(x).text), BINDING["prefix"])
             case Bitcast(args=(x,)):
-                return Code(f"as_{ctype.vector(name, width)}({self._code(x).text})")
+                return Code(f"BITS_AS({ctype.vector(name, width)}, {self._code(x).text})")
             case Select(args=(condition, x, y)):
-                return _choice(self._code(condition), self._at_width(x, width), self._at_width(y, width))
+                choose = self._select_lanes if condition in self._wide else ternary
+                return choose(self._code(condition), self._at_width(x, width), self._at_width(y, width))
             case Load() if self._load:
                 args = [self._name(x) if node.checked else self._code(x).within(BINDING["name"]) for x in node.args]
                 return Code(self._load(node, args, width), BINDING["prefix"])
@@ -135,14 +154,12 @@ class Printer:
         if name in ("negative", "not"):
             return Code(("!" if name == "not" else "-") + self._code(first).within(BINDING["name"]), BINDING["prefix"])
         if name not in BINDING:
-            return Code(f"{name}({', '.join(self._at_width(x, width).text for x in node.args)})")
+            function = f"c_{name}" if name in self.own_functions else name
+            return Code(f"{function}({', '.join(self._at_width(x, width).text for x in node.args)})")
         # An operator widens a scalar by itself, unless that is a condition or is being shifted.
         widen = first.dtype == BOOL or name in ("<<", ">>")
         left, right = (self._at_width(x, width) if widen else self._code(x) for x in node.args)
-        code = Code(f"{left.within(BINDING[name])} {name} {right.within(BINDING[name] + 1)}", BINDING[name])
-        if name in COMPARISONS and width > 1 and first.dtype.itemsize == 8:
-            return Code(ctype.convert("int", width, code.text))
-        return code
+        return Code(f"{left.within(BINDING[name])} {name} {right.within(BINDING[name] + 1)}", BINDING[name])
 
     def _capture(self, scope: Branch | Loop) -> None:
         for node in analysis.captured(scope):
@@ -172,7 +189,7 @@ class Printer:
             start = self._at_width(first, self._width(variable)).text
             self._names[variable] = self.let(self._type(variable), start, "")
         if loop.unrolled:
-            self._line("#pragma unroll")
+            self._line(self.unroll)
         head = len(self.lines)
         with self._block("while (true)"):
             test = self._code(loop.test)
@@ -186,5 +203,5 @@ class Printer:
                 self._line(f"{self._names[variable]} = {value};")
 
 
-def _choice(condition: Code, x: Code, y: Code) -> Code:
+def ternary(condition: Code, x: Code, y: Code) -> Code:
     return Code(f"{condition.within(BINDING['||'])} ? {x.within(BINDING['||'])} : {y.text}", BINDING["?"])

@@ -1,4 +1,4 @@
-"""Expands `args.name` and `args.name.Selector(...)` in kernel text."""
+"""Expands `args.name` and `args.name.Selector(...)` in the code of a user's CustomOp."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence

@@ -7,17 +7,15 @@ in pieces.
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from textwrap import indent
 
 import numpy as np
 
-from gpucache.compiler.codegen import ctype, verbatim
+from gpucache.compiler.codegen import ctype, pieces, verbatim
 from gpucache.compiler.codegen.access import Access
 from gpucache.compiler.codegen.index import Index, add, atom, times
+from gpucache.compiler.codegen.languages import SYNTAXES
 from gpucache.compiler.codegen.parameters import Parameters
-from gpucache.compiler.codegen.printer import Printer
-from gpucache.compiler.codegen.selectors import dim
-from gpucache.compiler.codegen.templates import render
+from gpucache.compiler.codegen.selectors import Selectors, dim
 from gpucache.compiler.expressions import Array, Coordinates, Expr, analysis, constant, for_loop
 from gpucache.compiler.expressions.tree import Load, Variable, Verbatim
 from gpucache.compiler.ir.graph import Node, Value
@@ -27,7 +25,8 @@ from gpucache.compiler.ir.tracing import trace_compute
 from gpucache.compiler.ir.uses import root
 from gpucache.compiler.schedule.jobs import Job
 from gpucache.compiler.target import Target
-from gpucache_schema import Layout
+from gpucache.errors import UnsupportedError
+from gpucache_schema import Language, Layout
 
 KERNEL_NAME = "@kernel"
 """Stands for the kernel's name until its text is whole. It is not C, so no name in a user's code contains it."""
@@ -36,11 +35,12 @@ KERNEL_NAME = "@kernel"
 class Values:
     def __init__(self, job: Job, target: Target) -> None:
         self.job, self.target = job, target
-        self.parameters = Parameters()
+        self.syntax = SYNTAXES[target.language]
+        self.parameters = Parameters(self.syntax)
         self.functions: list[str] = []
         self.preludes: dict[str, None] = {}
         self.computed = {node.output: node for node in job.group.nodes}
-        self.row_reductions = {node.output: f"statistic{n}" for n, node in enumerate(job.group.row_reductions)}
+        self.row_reductions = {node.output: f"reduced{n}" for n, node in enumerate(job.group.row_reductions)}
         self._names: dict[Hashable, str] = {}
 
     def read(self, value: Value, index: Index, width: int, hint: str) -> str:
@@ -55,26 +55,25 @@ class Values:
             return self.access(value, hint).load(index, width)
         here = index._replace(row="row", column="column")
 
-        def body() -> str:
+        def body() -> list[str]:
             if piece == width:
                 return self._compute(self.computed[value], here, width, hint)
             position = Index("row", "(column + lane)", index.length)
             if here.length % width:
                 position = Index.at(f"({here.flat} + lane)", value.size)
-            return render(
-                "pieces.cl", type=name, width=width, piece=piece, part=self.read(value, position, piece, hint)
-            )
+            return pieces.joined(name, width, piece, self.read(value, position, piece, hint))
 
-        function = self.function((value, width, here), ctype.vector(name, width), "", body)
+        function = self.function("read", (value, width, here), ctype.vector(name, width), "", body)
         return f"{function}(ARGUMENTS, {index.row}, {index.column})"
 
-    def function(self, key: Hashable, result: str, extra: str, body: Callable[[], str]) -> str:
+    def function(self, purpose: str, key: Hashable, result: str, extra: str, body: Callable[[], list[str]]) -> str:
         """The name of a function of a row, a column and `extra` parameters. It is written on first use."""
-        if key not in self._names:
-            text = indent(body().strip(), "  ")
-            name = self._names[key] = f"{KERNEL_NAME}_{len(self._names)}"
-            self.functions.append(f"INLINE {result} {name}(PARAMETERS, int row, int column{extra}) {{\n{text}\n}}")
-        return self._names[key]
+        if (purpose, key) not in self._names:
+            statements = [f"  {line}" for line in body()]
+            name = self._names[purpose, key] = f"{KERNEL_NAME}_{purpose}{len(self._names)}"
+            head = f"INLINE {result} {name}(PARAMETERS, int row, int column{extra}) {{"
+            self.functions.append("\n".join([head, *statements, "}"]))
+        return self._names[purpose, key]
 
     def access(self, value: Value, hint: str) -> Access:
         if value.data is not None:
@@ -136,9 +135,9 @@ class Values:
                 wanted.update(root(x) for x in node.inputs if x.size == node.output.size)
         return found[::-1]
 
-    def evaluate(self, value: Value, index: Index, width: int, known: Mapping[Value, str]) -> str:
+    def evaluate(self, value: Value, index: Index, width: int, known: Mapping[Value, str]) -> list[str]:
         """Statements that return `value`, with each step of its chain computed once. `known` values are not read."""
-        names, printer = dict(known), Printer(width)
+        names, printer = dict(known), self.syntax.printer(width)
         for op, node in self.chain(value):
             out, variables, vectors = node.output, {}, []
             for operand, x in zip(op.operands, map(root, node.inputs), strict=True):
@@ -154,7 +153,7 @@ class Values:
                 result = printer.expression(op.body, variables, vectors)
             kind = ctype.vector(ctype.register(out.dtype), width)
             names[out] = printer.let(kind, ctype.narrowed(out.dtype, width, result))
-        return "\n".join([*printer.lines, f"return {names.get(value) or self.read(value, index, width, 'src')};"])
+        return [*printer.lines, f"return {names.get(value) or self.read(value, index, width, 'src')};"]
 
     def read_checked(
         self, value: Value, at: Sequence[str], checked: Sequence[int], fill: str, width: int, hint: str, segment: int
@@ -171,24 +170,7 @@ class Values:
         outside = f"({ctype.vector(ctype.register(value.dtype), width)})({fill})"
         return f"({checks} ? {inside} : {outside})" if checks else inside
 
-    def selectors(self, value: Value, width: int, hint: str, segment: int = 0) -> dict[str, Callable[..., str]]:
-        def read(*coordinates: str) -> str:
-            if len(coordinates) != value.rank:
-                raise ValueError(f"a tensor of shape {list(value.shape)} takes {value.rank} coordinates")
-            return self.read(value, Index.of(coordinates, value.shape, segment), width, hint)
-
-        offered: dict[str, Callable[..., str]] = {
-            "Read": read,
-            "At": lambda flat: self.read(value, Index.at(flat, value.size, segment), width, hint),
-            "Dim": dim(value.shape),
-        }
-        if value.rank == 4:
-            offered["ReadOr"] = lambda fill, *at: self.read_checked(value, at, (1, 2), fill, width, hint, segment)
-        if value.size == 1:
-            offered[""] = lambda: self.read(value, Index.at("0", 1), 1, hint)
-        return offered
-
-    def _compute(self, node: Node, index: Index, width: int, hint: str) -> str:
+    def _compute(self, node: Node, index: Index, width: int, hint: str) -> list[str]:
         match node.op:
             case View():
                 return self._view(node, node.op, index, width, hint)
@@ -200,7 +182,7 @@ class Values:
                 return self._print(node, _serial_reduction(node, node.op), index, width)
         return self.evaluate(node.output, index, width, {})
 
-    def _view(self, node: Node, view: View, index: Index, width: int, hint: str) -> str:
+    def _view(self, node: Node, view: View, index: Index, width: int, hint: str) -> list[str]:
         source, axes = node.inputs[0], runs(node.output.shape, view.strides) or [(1, 0)]
         terms = [times(c, stride) for c, (_, stride) in zip(index.coordinates([n for n, _ in axes]), axes, strict=True)]
         # Slices of one tensor differ in their offset alone, and so share a kernel.
@@ -210,9 +192,9 @@ class Values:
             result = ctype.splat(ctype.register(source.dtype), width, self.read(source, position, 1, hint))
         else:
             result = self.read(source, position, width, hint)
-        return f"const int position = {add(*terms, offset)};\nreturn {result};"
+        return [f"const int position = {add(*terms, offset)};", f"return {result};"]
 
-    def _print(self, node: Node, op: Compute, index: Index, width: int) -> str:
+    def _print(self, node: Node, op: Compute, index: Index, width: int) -> list[str]:
         out, inputs = node.output, dict(zip(op.operands, node.inputs, strict=True))
         names = [coordinate.name for coordinate in op.coordinates]
 
@@ -225,25 +207,45 @@ class Values:
                 position = position._replace(row=atom(index.in_rows_of(out.shape[-1]).row))  # The element's own.
             return self.read(value, position, lanes, hint)
 
-        printer = Printer(width, load)
+        printer = self.syntax.printer(width, load)
         vectors = analysis.neighbour_loads(op.body, op.coordinates[-1]) if width > 1 else []
         result = printer.expression(op.body, dict(zip(op.coordinates, names, strict=True)), vectors)
-        return "\n".join(
-            [*_coordinates(index, out), *printer.lines, f"return {ctype.narrowed(out.dtype, width, result)};"]
-        )
+        return [*_coordinates(index, out), *printer.lines, f"return {ctype.narrowed(out.dtype, width, result)};"]
 
     def _verbatim_elementwise(self, body: Verbatim, out: Value, variables: Mapping[Variable, str]) -> str:
-        self.preludes[body.prelude] = None
+        self._admit(body)
         name = f"{KERNEL_NAME}_custom{len(self.functions)}"
         self.functions.append(verbatim.elementwise_function(name, body.code, variables, out))
         return f"{name}({', '.join(variables.values())})"
 
-    def _verbatim_compute(self, node: Node, op: Compute, body: Verbatim, index: Index) -> str:
-        self.preludes[body.prelude] = None
+    def _verbatim_compute(self, node: Node, op: Compute, body: Verbatim, index: Index) -> list[str]:
+        self._admit(body)
         inputs = zip(op.operands, node.inputs, strict=True)
-        operands = {array.name: self.selectors(value, 1, array.name) for array, value in inputs}
+        operands = {array.name: self._selectors(value, array.name) for array, value in inputs}
         block = verbatim.compute_block(body.code, operands, node.output)
-        return "\n".join([f"const int at = {index.flat};", *_coordinates(index, node.output), block])
+        return [f"const int at = {index.flat};", *_coordinates(index, node.output), block]
+
+    def _admit(self, body: Verbatim) -> None:
+        if self.target.language is not Language.OPENCL_C:
+            raise UnsupportedError("a CustomOp is OpenCL C, and this device's kernels are in another language")
+        self.preludes[body.prelude] = None
+
+    def _selectors(self, value: Value, hint: str) -> Selectors:
+        def read(*coordinates: str) -> str:
+            if len(coordinates) != value.rank:
+                raise ValueError(f"a tensor of shape {list(value.shape)} takes {value.rank} coordinates")
+            return self.read(value, Index.of(coordinates, value.shape), 1, hint)
+
+        offered: dict[str, Callable[..., str]] = {
+            "Read": read,
+            "At": lambda flat: self.read(value, Index.at(flat, value.size), 1, hint),
+            "Dim": dim(value.shape),
+        }
+        if value.rank == 4:
+            offered["ReadOr"] = lambda fill, *at: self.read_checked(value, at, (1, 2), fill, 1, hint, 0)
+        if value.size == 1:
+            offered[""] = lambda: self.read(value, Index.at("0", 1), 1, hint)
+        return offered
 
 
 def _coordinates(index: Index, out: Value) -> list[str]:

@@ -1,123 +1,136 @@
-{# A product for CPU devices. A work item gathers a block of rows into a tile, computing whatever was fused into them.
-   It then passes over the tile once for each panel of columns, with `rows` x `vectors` sums in registers.
-   Bytes are multiplied as pairs of shorts (`unit` is 2), which is one instruction on x86.
-   With `dots`, there are hardly any columns, and a vector holds `unit` partial sums of one. #}
-{% import "patches.cl" as patches %}
-{% set sum = vector(type, unit if dots else width) %}
-{% set panel = vectors * width %}
-{% set depth = -(-p.k // unit) %}
-{% macro stage(count, elements, k) -%}
-  STORE_LOCAL({{ vector(staged, count) }}, {{ patches.factor(p, staged, count, elements) }}, &tile[r][{{ k }}]);
-{%- endmacro %}
-{# Spelled out, because Oclgrind takes the upper half of .even and .odd for uninitialised. #}
-{% macro every_second(j, first) -%}
-  ({{ sum }})({% for n in range(first, 2 * width, 2) %}b{{ j }}.s{{ "%x" % n }}{{ ", " if not loop.last }}{% endfor %})
-{%- endmacro %}
-{% if builtin %}
-typedef int __attribute__((may_alias)) pair;
-{% endif %}
-const int first_column = MOD(group_id(), {{ column_blocks }}) * {{ block_columns }};
-const int first_row = MOD(DIV(group_id(), {{ column_blocks }}), {{ row_blocks }}) * {{ block_rows }};
-const int batch = DIV(group_id(), {{ column_blocks * row_blocks }});
-{% if tile_rows %}
-__local {{ staged }} tile[{{ tile_rows }}][{{ depth * unit }}] __attribute__((aligned(128)));
-{% endif %}
+// A product for CPU devices. A work item gathers a block of rows into a tile, computing whatever was fused into them.
+// It then passes over the tile once for each panel of columns.
+//
+// ROWS, VECTORS, WIDTH  the sums in registers: each row has that many vectors of that many columns
+// TILE_ROWS             0 if not even one row fits in local memory
+// Factor, Weights       the type of the tile's elements, and that of a vector of weights
+// UNIT                  the depth that one step multiplies. It is more than 1 with either of these:
+// PAIRS                   bytes are multiplied as pairs of shorts, which is one instruction with PAIR_INSTRUCTION
+// DOTS                    there are hardly any columns, so a vector holds partial sums of one
+// COMPUTED              whether reading the source takes more than a load
+// STRETCH               with few channels, the vector width for copying a whole row of the window. Otherwise 0
+#include "product.h"
 
-const int last_row = min(first_row + {{ block_rows }}, {{ p.m }});
-for (int base = first_row; base < last_row; base += {{ tile_rows or rows }}) {
-  const int count = min({{ tile_rows or rows }}, last_row - base);
-{% if tile_rows %}
-  #pragma nounroll
-  for (int r = 0; r < count; r++) {
-    {{ patches.window(p, "base + r") | indent(4) }}
-    {% if p.k % unit %}
-    for (int k = {{ p.k }}; k < {{ depth * unit }}; k++) tile[r][k] = 0;
-    {% endif %}
-    {% if stretch %}
-    {# With few channels, a whole row of the window is copied at once, in vectors of which the last overlaps. #}
-    {% set run = p.window.size[1] * p.channels %}
-    const int corner = ((image * {{ p.src.shape[1] }} + top) * {{ p.src.shape[2] }} + left) * {{ p.channels }};
-    if (top >= 0 && top + {{ (p.window.size[0] - 1) * p.window.dilation[0] }} < {{ p.src.shape[1] }}
-        && left >= 0 && left + {{ p.window.size[1] }} <= {{ p.src.shape[2] }}) {
-      for (int y = 0; y < {{ p.window.size[0] }}; y++) {
-        for (int start = 0; start < {{ run }}; start += {{ stretch }}) {
-          const int k = min(start, {{ run - stretch }});
-          {% set elements = "args.src.Stretch(corner + y * %d + k)" % (p.window.dilation[0] * p.src.shape[2] * p.channels) %}
-          {{ stage(stretch, elements, "y * %d + k" % run) }}
-        }
-      }
-      continue;
-    }
-    {% endif %}
-    #pragma nounroll
-    for (int tap = 0; tap < {{ p.k // p.channels }}; tap++) {
-      #pragma {{ "unroll" if p.channels < 8 and not p.computed else "nounroll" }}
-      for (int start = 0; start < {{ p.channels }}; start += {{ gather }}) {
-        const int c = {{ "min(start, %d)" % (p.channels - gather) if p.channels % gather else "start" }};
-        {{ stage(gather, patches.tap(p, "base + r", "tap", "c"), "tap * %d + c" % p.channels) }}
+#define PANEL (VECTORS * WIDTH)
+#define STEPS ((K + UNIT - 1) / UNIT)
+#define PASS_ROWS (TILE_ROWS ? TILE_ROWS : ROWS)
+#define FOR_EACH(i, count) _Pragma("unroll") for (int i = 0; i < count; i++)
+#define gather_row OWN(gather_row)
+
+#if TILE_ROWS
+INLINE void gather_row(PARAMETERS, __local Factor* row, int batch, int m) {
+  LOCATE_WINDOW(m);
+  for (int k = K; k < STEPS * UNIT; k++) row[k] = 0;
+#if STRETCH
+  #define RUN (WINDOW_WIDTH * CHANNELS)
+  const int corner = ((image * SRC_HEIGHT + top) * SRC_WIDTH + left) * CHANNELS;
+  if (top >= 0 && top + (WINDOW_HEIGHT - 1) * DILATION_Y < SRC_HEIGHT && left >= 0 && left + WINDOW_WIDTH <= SRC_WIDTH) {
+    for (int y = 0; y < WINDOW_HEIGHT; y++) {
+      for (int start = 0; start < RUN; start += STRETCH) {
+        const int k = min(start, RUN - STRETCH);
+        STORE_LOCAL(Factor, STRETCH, row, y * RUN + k, read_stretch(corner + y * DILATION_Y * SRC_WIDTH * CHANNELS + k));
       }
     }
+    return;
   }
-  {% if p.m % rows %}
-  for (int r = count; r % {{ rows }}; r++) {
-    for (int k = 0; k < {{ depth * unit }}; k++) tile[r][k] = 0;
-  }
-  {% endif %}
-{% endif %}
-
+#endif
   #pragma nounroll
-  for (int n = first_column; n < min(first_column + {{ block_columns }}, {{ p.n }}); n += {{ panel }}) {
+  for (int tap = 0; tap < K / CHANNELS; tap++) {
+#if CHANNELS < 8 && !COMPUTED
+    #pragma unroll
+#else
     #pragma nounroll
-    for (int r = 0; r < count; r += {{ rows }}) {
-      {% for i in range(rows) %}
-      {{ sum }} {% for j in range(vectors) %}sum{{ i }}_{{ j }} = 0{{ ";" if loop.last else ", " }}{% endfor %}
+#endif
+    for (int start = 0; start < CHANNELS; start += GATHER) {
+      const int channel = CHANNELS % GATHER ? min(start, CHANNELS - GATHER) : start;
+      STORE_LOCAL(Factor, GATHER, row, tap * CHANNELS + channel, read_tap(m, tap, channel));
+    }
+  }
+}
+#endif
 
-      {% endfor %}
-      {% if not tile_rows %}
-      {{ patches.window(p, "base") | indent(6) }}
-      {% endif %}
-      #pragma unroll 2
-      for (int k = 0; k < {{ depth }}; k++) {
-        {% for j in range(vectors) %}
-        const {{ vector(staged, width * unit) }} b{{ j }} = args.weights.Read(k, n, {{ j * width }});
-        {% endfor %}
-        {% for i in range(rows) %}
-        {% if builtin %}
-        const {{ vector("short", width * 2) }} a{{ i }} = as_short{{ width * 2 }}(({{ sum }})(((__local pair*)tile[r + {{ i }}])[k]));
-        {% elif unit == 2 %}
-        const int2 a{{ i }} = (int2)(tile[r + {{ i }}][2 * k], tile[r + {{ i }}][2 * k + 1]);
-        {% elif dots %}
-        const {{ sum }} a{{ i }} = ((__local {{ sum }}*)tile[r + {{ i }}])[k];
-        {% elif tile_rows %}
-        const {{ type }} a{{ i }} = tile[r + {{ i }}][k];
-        {% else %}
-        const {{ type }} a{{ i }} = {{ patches.factor(p, type, 1, patches.at(p, "base", "k")) }};
-        {% endif %}
-        {% for j in range(vectors) %}
-        {% if unit != 2 %}
-        sum{{ i }}_{{ j }} += a{{ i }} * b{{ j }};
-        {% elif builtin %}
-        sum{{ i }}_{{ j }} += __builtin_ia32_pmaddwd256(a{{ i }}, b{{ j }});
-        {% else %}
-        sum{{ i }}_{{ j }} += a{{ i }}.x * {{ every_second(j, 0) }} + a{{ i }}.y * {{ every_second(j, 1) }};
-        {% endif %}
-        {% endfor %}
-        {% endfor %}
-      }
-      // One copy of the linked code serves the whole block.
-      {{ sum }} sums[{{ rows }}][{{ vectors }}];
-      {% for i in range(rows) %}
-      {% for j in range(vectors) %}sums[{{ i }}][{{ j }}] = sum{{ i }}_{{ j }}; {% endfor %}
+// read_row(r, k) gives a Step of one row, and multiply(a, b) its products with a vector of Weights.
+#if PAIRS
+#define Sums VECTOR_OF(int, WIDTH)
+#define Step int
+#define read_row(r, k) LOAD_LOCAL(int, 1, tile[r], 2 * (k))
+#elif DOTS
+#define Sums VECTOR_OF(Sum, UNIT)
+#define Step Sums
+#define read_row(r, k) ((__local Sums*)tile[r])[k]
+#else
+#define Sums VECTOR_OF(Sum, WIDTH)
+#define Step Sum
+#if TILE_ROWS
+#define read_row(r, k) tile[r][k]
+#else
+#define read_row(r, k) read_patch(base, k)
+#endif
+#endif
 
-      {% endfor %}
+#if PAIR_INSTRUCTION
+#define multiply(a, b) __builtin_ia32_pmaddwd256(as_short16((int8)(a)), b)
+#elif PAIRS
+#define multiply(a, b) ((a << 16 >> 16) * (BITS_AS(Sums, b) << 16 >> 16) + (a >> 16) * (BITS_AS(Sums, b) >> 16))
+#else
+#define multiply(a, b) (a * b)
+#endif
+
+KERNEL {
+  WAIT_FOR_INPUTS();
+#if TILE_ROWS
+  LOCAL_MEMORY Factor tile[TILE_ROWS][STEPS * UNIT] ALIGNED_TO(128);
+#endif
+  LOCATE_BLOCK();
+  const int last_row = min(first_row + BLOCK_ROWS, M), last_column = min(first_column + BLOCK_COLUMNS, N);
+  for (int base = first_row; base < last_row; base += PASS_ROWS) {
+    const int count = min(PASS_ROWS, last_row - base);
+#if TILE_ROWS
+    #pragma nounroll
+    for (int r = 0; r < count; r++) gather_row(ARGUMENTS, tile[r], batch, base + r);
+    for (int r = count; M % ROWS && r % ROWS; r++) {
+      for (int k = 0; k < STEPS * UNIT; k++) tile[r][k] = 0;
+    }
+#else
+    LOCATE_WINDOW(base);
+#endif
+
+    #pragma nounroll
+    for (int n = first_column; n < last_column; n += PANEL) {
       #pragma nounroll
-      for (int i = 0; i < min({{ rows }}, count - r); i++) {
-        #pragma {{ "unroll" if vectors <= 3 and p.n % width == 0 else "nounroll" }}
-        for (int j = 0; j < {{ vectors }}; j++) {
-          const int column = n + j * {{ width }};
-          const {{ vector(type, width) }} total = {% for n in range(unit if dots else 1) %}sums[i][j]{{ ".s%x" % n if dots }}{{ ";" if loop.last else " + " }}{% endfor %}
+      for (int r = 0; r < count; r += ROWS) {
+        Sums sums[ROWS][VECTORS];
+        FOR_EACH(i, ROWS) FOR_EACH(j, VECTORS) sums[i][j] = 0;
+        #pragma unroll 2
+        for (int k = 0; k < STEPS; k++) {
+          Weights b[VECTORS];
+          FOR_EACH(j, VECTORS) b[j] = read_weights(k, n, j * WIDTH);
+          FOR_EACH(i, ROWS) {
+            const Step a = read_row(r + i, k);
+            FOR_EACH(j, VECTORS) sums[i][j] += multiply(a, b[j]);
+          }
+        }
 
-          {{ "if (column < %d) " % p.n if p.n % panel }}args.dst.Write(total, batch * {{ p.m }} + base + r + i, column);
+        // One copy of the epilogue serves the whole block. It indexes another array, so that `sums` stays in registers.
+        Sums finished[ROWS][VECTORS];
+        FOR_EACH(i, ROWS) FOR_EACH(j, VECTORS) finished[i][j] = sums[i][j];
+        #pragma nounroll
+        for (int i = 0; i < min(ROWS, count - r); i++) {
+#if VECTORS <= 3 && N % WIDTH == 0
+          #pragma unroll
+#else
+          #pragma nounroll
+#endif
+          for (int j = 0; j < VECTORS; j++) {
+#if DOTS
+            Sum total = finished[i][j].s0;
+            FOR_EACH(lane, UNIT - 1) total += LANE_OF(UNIT, finished[i][j], lane + 1);
+#else
+            const Sums total = finished[i][j];
+#endif
+            const int column = n + j * WIDTH;
+            if (N % PANEL == 0 || column < N) write_dst(batch * M + base + r + i, column, total);
+          }
         }
       }
     }

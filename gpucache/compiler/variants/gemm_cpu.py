@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpucache.compiler.codegen import ctype
 from gpucache.compiler.codegen.index import Index
 from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
 from gpucache.compiler.ir.uses import root
 from gpucache.compiler.target import Target
-from gpucache.compiler.variants import weights
+from gpucache.compiler.variants.operands import Operands
 from gpucache.compiler.variants.product import Product
 from gpucache.compiler.variants.variant import Variant, ceil_div, power_of_two
 
@@ -19,7 +20,7 @@ NEAR_CACHE = 24 << 10
 
 @dataclass(frozen=True)
 class CpuGemm(Variant):
-    template = "gemm_cpu"
+    file = "gemm_cpu.cl"
     rows: int
     vectors: int
     tile_rows: int
@@ -28,39 +29,41 @@ class CpuGemm(Variant):
     column_blocks: int
 
     def write(self, writer: KernelWriter, target: Target) -> Kernel:
-        p = Product.of(writer.job, target)
+        operands = Operands(writer)
+        p, src = operands.product, root(operands.src)
         pairs, dots = _pairs(p) and bool(self.tile_rows), _dots(p) and bool(self.tile_rows)
         unit = target.vector_width if dots else 2 if pairs else 1
-        width, staged = 1 if dots else _width(p, target), "short" if pairs else p.sum_type
+        width, factor = 1 if dots else _width(p, target), "short" if pairs else p.sum_type
         panel = self.vectors * width
-        gather, segment = writer.cpu_vectors(root(p.src), p.channels, p.channels) if self.tile_rows else (1, 0)
-        names = p.selectors(writer, gather, width, segment)
-        names["weights"] = weights.selectors(p, writer, staged, width, panel, unit)
-        stretch = _stretch(p, gather) if writer.is_dense(root(p.src)) else 0
-        names["src"] = {
-            **names["src"],
-            "Stretch": lambda flat: writer.access(root(p.src), "src").load(Index.at(flat, p.src.size), stretch),
+        gather, segment = writer.cpu_vectors(src, p.channels, p.channels) if self.tile_rows else (1, 0)
+        stretch = _stretch(p, gather) if writer.is_dense(src) else 0
+        given: dict[str, int | str] = {
+            **p.macros(self.row_blocks, self.column_blocks),
+            **self.settings(),
+            "BLOCK_ROWS": ceil_div(ceil_div(p.m, self.rows), self.row_blocks) * self.rows,
+            "BLOCK_COLUMNS": ceil_div(ceil_div(p.n, panel), self.column_blocks) * panel,
+            "WIDTH": width,
+            "UNIT": unit,
+            "PAIRS": pairs,
+            "PAIR_INSTRUCTION": pairs and width == 8 and target.has("pair_products"),
+            "DOTS": dots,
+            "COMPUTED": bool(p.computed),
+            "STRETCH": stretch,
+            "Factor": factor,
+            "Weights": ctype.vector(factor, width * unit),
+            **operands.read_src(gather, factor, segment),
+            **operands.read_weights(factor, width, panel, unit),
+            **operands.destination(width),
         }
-        context = {
-            "stretch": stretch,
-            "p": p,
-            "type": p.sum_type,
-            "staged": staged,
-            "unit": unit,
-            "dots": dots,
-            "builtin": pairs and width == 8 and target.has("pair_products"),
-            "width": width,
-            "gather": gather,
-            "block_rows": ceil_div(ceil_div(p.m, self.rows), self.row_blocks) * self.rows,
-            "block_columns": ceil_div(ceil_div(p.n, panel), self.column_blocks) * panel,
-        }
-        groups = p.batch * self.row_blocks * self.column_blocks
-        return writer.finish(self.template, names, groups, 1, **context, **self.settings())
+        if stretch:
+            elements = writer.access(src, "src").load(Index.at("(at)", src.size), stretch)
+            given["read_stretch(at)"] = operands.as_factors(elements, factor, stretch)
+        return writer.finish(self.file, p.batch * self.row_blocks * self.column_blocks, 1, given)
 
 
 def variants(p: Product, target: Target) -> list[Variant]:
     width = 1 if _dots(p) else _width(p, target)
-    row_bytes = (p.k + 16) * (2 if _pairs(p) else p.node.output.dtype.itemsize)
+    row_bytes = (p.k + 16) * (2 if _pairs(p) else p.sum_dtype.itemsize)
     fitting = target.local_memory // row_bytes
     sums = SUMS - 2 * _pairs(p)  # Pairs need a register for the product.
 
@@ -107,11 +110,11 @@ def _stretch(p: Product, gather: int) -> int:
 
 def _dots(p: Product) -> bool:
     """With this few columns, vectors run along the depth."""
-    return p.n < 4 and p.k >= 16 and p.weights is not None and p.weight_dtype.kind == "f"
+    return p.n < 4 and p.k >= 16 and p.constant and p.weight_dtype.kind == "f"
 
 
 def _pairs(p: Product) -> bool:
-    return p.sum_type == "int" and p.weights is not None and p.src_dtype in (np.int8, np.uint8)
+    return p.sum_type == "int" and p.constant and p.src_dtype in (np.int8, np.uint8)
 
 
 def _width(p: Product, target: Target) -> int:

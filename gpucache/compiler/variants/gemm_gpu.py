@@ -1,16 +1,18 @@
 """Products on any GPU: register tiles, local memory, and a split depth for small outputs."""
 
+import functools
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpucache.compiler.codegen import ctype
+from gpucache.compiler.codegen import ctype, includes
+from gpucache.compiler.codegen.includes import Macros
 from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
-from gpucache.compiler.codegen.templates import render
+from gpucache.compiler.codegen.languages import SYNTAXES
 from gpucache.compiler.target import Target
-from gpucache.compiler.variants import weights
+from gpucache.compiler.variants.operands import Operands
 from gpucache.compiler.variants.product import Product
 from gpucache.compiler.variants.variant import SHORTLIST, Variant, ceil_div, power_of_two, price
 
@@ -32,39 +34,47 @@ COSTS = {
 
 @dataclass(frozen=True)
 class GpuGemm(Variant):
-    template = "gemm_gpu"
+    file = "gemm_gpu.c"
     rows: int
     width: int
-    across: int
-    down: int
+    threads_n: int
+    threads_m: int
     split: int
     chunk: int
 
     @property
     def threads(self) -> int:
-        return self.across * self.down * self.split
+        return self.threads_n * self.threads_m * self.split
 
     def step(self, p: Product) -> int:
         """How much of the depth a work item reads at once."""
         return ctype.widest(4, p.k if self.chunk else p.channels)
 
     def blocks(self, p: Product) -> tuple[int, int]:
-        return ceil_div(p.m, self.rows * self.down), ceil_div(p.n, self.width * self.across)
+        return ceil_div(p.m, self.rows * self.threads_m), ceil_div(p.n, self.width * self.threads_n)
 
     def write(self, writer: KernelWriter, target: Target) -> Kernel:
-        p = Product.of(writer.job, target)
+        operands = Operands(writer)
+        p = operands.product
         in_half = target.precision == "fp16" and p.weight_dtype == np.float16 and p.k <= MAX_HALF_TERMS * self.split
-        type_name = "half" if in_half and target.has("half_arithmetic") else p.sum_type
-        if type_name == "half":
-            writer.preludes[render("half.cl")] = None
-        gather, step = ctype.widest(4, p.channels), self.step(p)
-        names = p.selectors(writer, gather, self.width)
-        names["weights"] = weights.selectors(p, writer, type_name, self.width, ceil_div(p.n, 8) * 8)
-        row_blocks, column_blocks = self.blocks(p)
-        context = {"p": p, "type": type_name, "gather": gather, "step": step, "unroll": self.unroll(p)}
-        context |= {"row_blocks": row_blocks, "column_blocks": column_blocks}
-        groups = p.batch * row_blocks * column_blocks
-        return writer.finish(self.template, names, groups, self.threads, **context, **self.settings())
+        in_half = in_half and target.has("half_arithmetic")
+        if in_half:
+            writer.preludes[includes.prelude("half_arithmetic.cl")] = None
+        factor = "half" if in_half else p.sum_type
+        given: Macros = {
+            **p.macros(*self.blocks(p)),
+            **self.settings(),
+            "STEP": self.step(p),
+            "GATHERS_IN_FLIGHT": 2 if p.computed else 8,
+            "STEPS_IN_FLIGHT": self.unroll(p),
+            "PARTS_IN_FLIGHT": min(self.split, 16),
+            "Factor": factor,
+            "widened(sums)": f"from_half{self.width}(sums)" if in_half else "(sums)",
+            **operands.read_src(ctype.widest(4, p.channels), factor),
+            **operands.read_weights(factor, self.width, ceil_div(p.n, 8) * 8),
+            **operands.destination(self.width),
+        }
+        return writer.finish(self.file, p.batch * math.prod(self.blocks(p)), self.threads, given)
 
     def unroll(self, p: Product) -> int:
         """Steps whose loads are in flight together."""
@@ -73,7 +83,7 @@ class GpuGemm(Variant):
 
     def load(self, p: Product, units: int) -> dict[str, float]:
         """What the busiest compute unit has to do, counted in the things that COSTS prices."""
-        step, block_rows = self.step(p), self.rows * self.down
+        step, block_rows = self.step(p), self.rows * self.threads_m
         groups = ceil_div(p.batch * math.prod(self.blocks(p)), units)
         warps = groups * ceil_div(self.threads, 32)
         rounds = ceil_div(groups, max(1, 65536 // (self.threads * (48 + self.rows * self.width * 2))))
@@ -84,7 +94,10 @@ class GpuGemm(Variant):
         instructions = steps * (self.rows * (step * self.width + (2 if self.chunk else addressing)) + step * 2)
         instructions += gathers * (10 + addressing + 14 * p.computed) + self.rows * self.width * 6
         # A warp's load costs as much as the cache lines that it touches.
-        warp_rows, warp_parts = min(self.down, 32 // self.across), max(1, 32 // (self.across * self.down))
+        warp_rows, warp_parts = (
+            min(self.threads_m, 32 // self.threads_n),
+            max(1, 32 // (self.threads_n * self.threads_m)),
+        )
         lines = step * warp_parts * self.width / 4 + (0 if self.chunk else self.rows * warp_rows)
         return {
             "wait": rounds * steps / self.unroll(p),
@@ -92,43 +105,44 @@ class GpuGemm(Variant):
             "serial instruction": rounds * instructions,
             "instruction": warps * instructions,
             "line": warps * steps * lines,
-            "stored line": groups * block_rows * ceil_div(self.across * self.width, 32),
-            "byte": groups * p.k * (block_rows * (1 + p.computed / 2) + self.width * self.across) * 4,
+            "stored line": groups * block_rows * ceil_div(self.threads_n * self.width, 32),
+            "byte": groups * p.k * (block_rows * (1 + p.computed / 2) + self.width * self.threads_n) * 4,
             "warp": warps,
         }
 
 
+@functools.lru_cache(maxsize=256)
 def variants(p: Product, target: Target) -> list[Variant]:
-    if p not in target.rankings:
-        target.rankings[p] = _ranked(p, target.group_size, target.local_memory, target.limits.compute_units)
-    return target.rankings[p]
-
-
-def _ranked(p: Product, group_size: int, local_memory: int, units: int) -> list[GpuGemm]:
-    found, itemsize = [], 8 if p.sum_type in ("long", "ulong", "double") else 4
-    sizes = {min(size, group_size) for size in (64, 128, 256)}
-    for rows, width, across, split, size in itertools.product(
-        (1, 2, 4, 8), (4, 8), (1, 2, 4, 8, 16, 32), (1, 2, 4, 8, 16, 32, 64), sizes
+    """Remembered, as ranking them is slow and layers repeat."""
+    widths = [width for width in (4, 8) if width <= SYNTAXES[target.language].widest_vector]
+    sizes = {min(size, target.group_size) for size in (64, 128, 256)}
+    found = []
+    for rows, width, threads_n, split, size in itertools.product(
+        (1, 2, 4, 8), widths, (1, 2, 4, 8, 16, 32), (1, 2, 4, 8, 16, 32, 64), sizes
     ):
-        down = size // (across * split)
-        if (
-            not down
-            or (width > 4 and rows < 4)
-            or (across == 1 and p.n > 4)
-            or across * width > power_of_two(max(p.n, 4))
-        ):
-            continue
-        if (split > 1 and split * 4 > p.k) or (rows > 1 and rows * down > power_of_two(p.m)):
-            continue
-        room = local_memory // itemsize - (split > 1) * size * rows * width
-        longest = room // (rows * down) - 4
-        whole = ceil_div(p.k, 4) * 4
-        chunks = (
-            [whole] if whole <= longest else [c for c in (512, 256, 128, 64, 32, 16) if 4 * split <= c <= longest][:2]
-        )
-        if room >= 0:
-            found += [GpuGemm(rows, width, across, down, split, chunk) for chunk in (*chunks, 0)]
+        shape = GpuGemm(rows, width, threads_n, size // (threads_n * split), split, 0)
+        if shape.threads_m and _suits(shape, p):
+            found += [replace(shape, chunk=chunk) for chunk in _chunks(shape, p, target.local_memory)]
     staged = [variant for variant in found if variant.chunk]
-    return sorted(staged if p.computed and staged else found, key=lambda variant: price(variant.load(p, units), COSTS))[
-        :SHORTLIST
-    ]
+    offered = staged if p.computed and staged else found
+    ranked = sorted(offered, key=lambda variant: price(variant.load(p, target.limits.compute_units), COSTS))
+    return [*ranked[:SHORTLIST]]
+
+
+def _suits(shape: GpuGemm, p: Product) -> bool:
+    """Whether its tiles are of a useful form, and not much larger than the product."""
+    useful = (shape.width == 4 or shape.rows >= 4) and (shape.threads_n > 1 or p.n <= 4)
+    columns_fit = shape.threads_n * shape.width <= power_of_two(max(p.n, 4))
+    rows_fit = shape.rows == 1 or shape.rows * shape.threads_m <= power_of_two(p.m)
+    return useful and columns_fit and rows_fit and (shape.split == 1 or shape.split * 4 <= p.k)
+
+
+def _chunks(shape: GpuGemm, p: Product, local_memory: int) -> list[int]:
+    """Those that are worth trying and fit in local memory, beside the partial sums of a split depth."""
+    partials = shape.threads * shape.rows * shape.width if shape.split > 1 else 0
+    room = local_memory // max(p.sum_dtype.itemsize, 4) - partials
+    if room < 0:
+        return []
+    longest, whole = room // (shape.rows * shape.threads_m) - 4, ceil_div(p.k, 4) * 4
+    parts = [chunk for chunk in (512, 256, 128, 64, 32, 16) if 4 * shape.split <= chunk <= longest]
+    return [whole, 0] if whole <= longest else [*parts[:2], 0]

@@ -1,23 +1,27 @@
 """Products of halves and of bytes on NVIDIA's matrix units."""
 
+import functools
 import itertools
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from gpucache.compiler.codegen import ctype
+from gpucache.compiler.codegen import ctype, includes
+from gpucache.compiler.codegen.includes import Macros
+from gpucache.compiler.codegen.index import Index
 from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
-from gpucache.compiler.codegen.templates import render
 from gpucache.compiler.ir.builder import Builder
 from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.ir.primitives import Conv
 from gpucache.compiler.ir.uses import root
 from gpucache.compiler.passes.views import merge_views
 from gpucache.compiler.schedule.jobs import Job
 from gpucache.compiler.target import Target
-from gpucache.compiler.variants import weights
+from gpucache.compiler.variants.operands import Operands
 from gpucache.compiler.variants.product import Product
 from gpucache.compiler.variants.variant import SHORTLIST, Variant, ceil_div, power_of_two, price
+from gpucache.compiler.variants.weights import packed
 from gpucache_schema import DataType, Layout
 
 COSTS = {
@@ -34,56 +38,67 @@ COSTS = {
 
 @dataclass(frozen=True)
 class MmaGemm(Variant):
-    template = "gemm_mma"
+    file = "gemm_mma.cl"
     rows: int
     columns: int
-    down: int
-    across: int
+    warps_m: int
+    warps_n: int
     split: int
     chunk: int
     stages: int
 
     @property
     def threads(self) -> int:
-        return 32 * self.down * self.across * self.split
+        return 32 * self.warps_m * self.warps_n * self.split
 
     def blocks(self, p: Product) -> tuple[int, int]:
-        return ceil_div(p.m, self.rows * self.down), ceil_div(p.n, self.columns * self.across)
+        return ceil_div(p.m, self.rows * self.warps_m), ceil_div(p.n, self.columns * self.warps_n)
 
     def tile_bytes(self, p: Product) -> int:
-        return (self.rows * self.down + self.columns * self.across) * (self.chunk // _piece(p) + 1) * 16
+        return (self.rows * self.warps_m + self.columns * self.warps_n) * (self.chunk // _piece(p) + 1) * 16
 
     def tile_count(self, p: Product) -> int:
         """The tiles also hold the partial sums of a split depth."""
-        partial_bytes = (self.split - 1) * self.rows * self.down * self.columns * self.across * 4
+        partial_bytes = (self.split - 1) * self.rows * self.warps_m * self.columns * self.warps_n * 4
         return max(self.stages, ceil_div(partial_bytes, self.tile_bytes(p)))
 
     def write(self, writer: KernelWriter, target: Target) -> Kernel:
-        p = Product.of(writer.job, target)
-        piece, width = _piece(p), min(self.columns // 4, 8)
-        gather, gather_columns = ctype.widest(piece, p.channels), ctype.widest(piece, p.k)
-        names = p.selectors(writer, gather, width)
-        names["src"] = {**names["src"], "Address": lambda flat: f"{writer.access(root(p.src), 'src').name} + {flat}"}
-        if p.weights:
-            packed = weights.packed(p, 1, ceil_div(p.k, self.chunk) * self.chunk)
-            access = writer.parameters.constant("weights", p.node, packed)
-            names["weights"] = {"Address": lambda flat: f"{access.name} + {flat}"}
+        operands, width = Operands(writer), min(self.columns // 4, 8)
+        p = operands.product
+        if _copies_rows(p, writer.job):
+            src: Macros = {"SRC": writer.access(root(operands.src), "src").name}
         else:
-            names["weights"] = writer.selectors(_transposed(p.node.inputs[1], writer), gather_columns, "weights")
-        if p.weights and p.integer:
-            sums = np.pad(p.weights.values.reshape(p.n, -1).sum(1, dtype=np.int32), (0, 8 - p.n % 8))
-            names["weight_sums"] = writer.selectors(Value(sums.dtype, sums.shape, sums), width, "weight_sums")
-        writer.preludes[render("mma.cl")] = None
-        row_blocks, column_blocks = self.blocks(p)
-        context = {"p": p, "piece": piece, "width": width, "gather": gather, "gather_columns": gather_columns}
-        context |= {"copy_rows": _copies_rows(p, writer.job), "tile_count": self.tile_count(p)}
-        context |= {"row_blocks": row_blocks, "column_blocks": column_blocks}
-        groups = p.batch * row_blocks * column_blocks
-        return writer.finish(self.template, names, groups, self.threads, **context, **self.settings())
+            src = operands.read_src(ctype.widest(_piece(p), p.channels), None)
+        writer.preludes[includes.prelude("mma.cl")] = None
+        given: Macros = {
+            **p.macros(*self.blocks(p)),
+            **self.settings(),
+            "TILES": self.tile_count(p),
+            "WIDTH": width,
+            "INTEGER": p.integer,
+            **src,
+            **self._second_operand(operands, width),
+            **operands.destination(width),
+        }
+        return writer.finish(self.file, p.batch * math.prod(self.blocks(p)), self.threads, given)
+
+    def _second_operand(self, operands: Operands, width: int) -> Macros:
+        p, writer, weights = operands.product, operands.writer, operands.weights
+        if not weights:
+            columns, gather = _transposed(operands.node.inputs[1], writer), ctype.widest(_piece(p), p.k)
+            read = writer.read(columns, Index.of(["(batch)", "(n)", "(k)"], columns.shape), gather, "weights")
+            return {"GATHER_WEIGHTS": gather, "read_weights(batch, n, k)": read}
+        data = packed(weights, p.weight_dtype, 1, ceil_div(p.k, self.chunk) * self.chunk)
+        macros = {"WEIGHTS": writer.parameters.constant("weights", operands.node, data).name}
+        if p.integer:  # The source's zero point is taken off afterwards, times each column's sum.
+            sums = np.pad(weights.values.reshape(p.n, -1).sum(1, dtype=np.int32), (0, 8 - p.n % 8))
+            access = writer.parameters.constant("weight_sums", "weight_sums", sums)
+            macros |= {"SRC_ZERO": operands.src_zero(), "read_weight_sums(n)": access.load(Index.at("(n)", 0), width)}
+        return macros
 
     def load(self, p: Product, units: int, copies: bool) -> dict[str, float]:
         """What the busiest compute unit has to do, counted in the things that COSTS prices."""
-        block_rows, block_columns, piece = self.rows * self.down, self.columns * self.across, _piece(p)
+        block_rows, block_columns, piece = self.rows * self.warps_m, self.columns * self.warps_n, _piece(p)
         groups = ceil_div(p.batch * math.prod(self.blocks(p)), units)
         warps, chunks = groups * self.threads / 32, ceil_div(p.k, self.chunk)
         registers = min(255, 64 + self.rows * self.columns // 28)
@@ -92,7 +107,7 @@ class MmaGemm(Variant):
         steps = chunks * self.chunk / piece / 2 / self.split
         row_loads, column_loads = (ceil_div(n * self.chunk // piece, self.threads) for n in (block_rows, block_columns))
         gathers = 0 if copies else row_loads * piece // ctype.widest(piece, p.channels) * (1 + p.computed)
-        gathers = chunks * (gathers + (0 if p.weights else column_loads * 4))
+        gathers = chunks * (gathers + (0 if p.constant else column_loads * 4))
         instructions = chunks * (20.0 + row_loads * (4 if p.pointwise else 12) + column_loads * 4) + gathers * 16
         instructions += steps * (self.rows * self.columns / 128 + (self.rows + self.columns) / 16)
         return {
@@ -109,30 +124,29 @@ class MmaGemm(Variant):
 def variants(p: Product, job: Job, target: Target) -> list[Variant]:
     """Empty unless the product and the device allow matrix units. fp32 never does: they would round its factors."""
     if p.integer:
-        signed = p.src_dtype == p.weight_dtype == np.int8 and p.sum_type == "int" and not p.op.weight_zero
-        suits = signed and p.weights is not None and not p.weights.nibbles
+        op = job.group.anchor and job.group.anchor.op
+        signed = p.src_dtype == p.weight_dtype == np.int8 and p.sum_type == "int"
+        suits = signed and isinstance(op, Conv) and not op.weight_zero and not op.weights.nibbles
     else:
         suits = target.half and p.sum_type == "float" and p.weight_dtype.kind == p.src_dtype.kind == "f"
     # With a fused window, gathering is the work, and the general variant spreads that over more work items.
     if not (suits and p.computed <= 1 and p.m >= 8 and p.k >= 16 and target.has("mma")):
         return []
-    key = p, _copies_rows(p, job)
-    if key not in target.rankings:
-        target.rankings[key] = _ranked(*key, target.group_size, target.local_memory, target.limits.compute_units)
-    return target.rankings[key]
+    return [*_ranked(p, _copies_rows(p, job), target.group_size, target.local_memory, target.limits.compute_units)]
 
 
+@functools.lru_cache(maxsize=256)
 def _ranked(p: Product, copies: bool, group_size: int, local_memory: int, units: int) -> list[MmaGemm]:
     found, piece = [], _piece(p)
     tiles = ((16, 16), (16, 32), (32, 16), (32, 32), (32, 64), (64, 32), (64, 64))
-    for (rows, columns), down, across, split, pieces in itertools.product(
+    for (rows, columns), warps_m, warps_n, split, pieces in itertools.product(
         tiles, (1, 2, 4), (1, 2, 4), (1, 2, 4, 8), (2, 4, 8, 16, 32)
     ):
         chunk = pieces * piece
-        needed = rows * down <= max(16, power_of_two(p.m)) and columns * across <= max(16, power_of_two(p.n))
+        needed = rows * warps_m <= max(16, power_of_two(p.m)) and columns * warps_n <= max(16, power_of_two(p.n))
         if not needed or pieces < 2 * split or chunk > max(2 * piece, power_of_two(p.k)):
             continue
-        one = MmaGemm(rows, columns, down, across, split, chunk, 1)
+        one = MmaGemm(rows, columns, warps_m, warps_n, split, chunk, 1)
         chunks = ceil_div(p.k, chunk)
         stages = min(local_memory // one.tile_bytes(p), chunks, 6)
         if (
@@ -140,7 +154,7 @@ def _ranked(p: Product, copies: bool, group_size: int, local_memory: int, units:
             and 64 <= one.threads <= group_size
             and one.tile_count(p) * one.tile_bytes(p) <= local_memory
         ):
-            found.append(MmaGemm(rows, columns, down, across, split, chunk, stages))
+            found.append(MmaGemm(rows, columns, warps_m, warps_n, split, chunk, stages))
     return sorted(found, key=lambda variant: price(variant.load(p, units, copies), COSTS))[:SHORTLIST]
 
 
@@ -151,9 +165,10 @@ def _piece(p: Product) -> int:
 
 def _copies_rows(p: Product, job: Job) -> bool:
     """Whether the source can be copied to local memory as it lies, with zero bytes for its padding."""
-    slot = job.sources.get(root(p.src))
-    plain = slot is not None and slot.descriptor.layout is Layout.DENSE
-    native = plain and slot is not None and slot.descriptor.dtype in (DataType.FLOAT16, DataType.INT8)
+    slot = job.sources.get(root(job.group.anchor.inputs[0])) if job.group.anchor else None
+    if slot is None or slot.descriptor.layout is not Layout.DENSE:
+        return False
+    native = slot.descriptor.dtype in (DataType.FLOAT16, DataType.INT8)
     return native and p.channels % _piece(p) == 0 and not (p.integer and p.padded)
 
 

@@ -14,7 +14,7 @@ from gpucache_schema import Layout
 
 @dataclass(frozen=True)
 class Pointwise(Variant):
-    template = "pointwise"
+    file = "pointwise.c"
     width: int
     group_size: int
     by_rows: bool = False
@@ -28,18 +28,9 @@ class Pointwise(Variant):
         if not sliced and not self.by_rows and (length % self.width or size // length < items):
             length = self.width
         rows, vectors = size // length, ceil_div(length, self.width)
-        items = min(items, rows)
-        groups = ceil_div(rows * vectors, self.group_size) if target.gpu else items
-        names = {"dst": writer.destination(length, self.width)}
-        context = {
-            "gpu": target.gpu,
-            "sliced": sliced,
-            "rows": rows,
-            "vectors": vectors,
-            "items": items,
-            "length": length,
-        }
-        return writer.finish(self.template, names, groups, self.group_size, **context, **self.settings())
+        groups = ceil_div(rows * vectors, self.group_size) if target.gpu else min(items, rows)
+        given = {"ROWS": rows, "LENGTH": length, "WIDTH": self.width, "SLICED": sliced}
+        return writer.finish(self.file, groups, self.group_size, {**given, **writer.destination(length, self.width)})
 
 
 def variants(job: Job, target: Target) -> list[Variant]:
@@ -50,7 +41,7 @@ def variants(job: Job, target: Target) -> list[Variant]:
     if not target.gpu:
         width, segment = values.cpu_vectors(output, (1, *output.shape)[-1], output.size)
         return [Pointwise(width, 1, by_rows=bool(segment))]
-    limit = 8 if job.destination.descriptor.dtype.numpy.itemsize < 4 else 4
+    limit = min(8 if job.destination.descriptor.dtype.numpy.itemsize < 4 else 4, values.syntax.widest_vector)
     width = values.whole_width(output, ctype.widest(limit, output.size))
     widths = [w for w in (8, 4, 2, 1) if w <= width]
     # A small job is spread over more work items, as its time is that of one of them.

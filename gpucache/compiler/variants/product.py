@@ -1,19 +1,17 @@
-"""A convolution or a matrix product as one implicit GEMM, and the selectors of its operands."""
+"""A convolution or a matrix product as one implicit GEMM."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from gpucache.compiler.codegen import ctype
-from gpucache.compiler.codegen.index import Index
-from gpucache.compiler.codegen.kernel import KernelWriter
-from gpucache.compiler.codegen.selectors import Selectors
+from gpucache.compiler.codegen.includes import Macros
 from gpucache.compiler.ir.graph import Node, Value
-from gpucache.compiler.ir.primitives import Compute, Conv, MatMul, View, Weights, Window
+from gpucache.compiler.ir.primitives import Compute, Conv, View, Window
 from gpucache.compiler.ir.uses import root
 from gpucache.compiler.schedule.jobs import Job
 from gpucache.compiler.target import Target
@@ -30,8 +28,10 @@ class Product:
     channels: int
     """Of the source: k is this times the window's taps."""
     window: Window
+    src_size: tuple[int, ...]
+    """The source's height and width."""
     size: tuple[int, ...]
-    """The output's height and width."""
+    """The output's."""
     pointwise: bool
     """Whether row m is just the source's row m."""
     padded: bool
@@ -40,10 +40,9 @@ class Product:
     src_dtype: np.dtype[Any]
     weight_dtype: np.dtype[Any]
     """On the device."""
-    sum_type: str
-    result_type: str
-    """The register type of what the linked code gives."""
-    node: Node = field(compare=False)
+    constant: bool
+    """Whether the second operand is weights, and not a tensor."""
+    sum_dtype: np.dtype[Any]
 
     @classmethod
     def of(cls, job: Job, target: Target) -> Product:
@@ -64,49 +63,41 @@ class Product:
             k=math.prod(window.size) * src.shape[-1],
             channels=src.shape[-1],
             window=window,
+            src_size=src.shape[1:3],
             size=size,
             pointwise=(window.size, window.stride, window.before, size) == ((1, 1), (1, 1), (0, 0), src.shape[1:3]),
             padded=beyond or any(window.before),
             computed=_cost(root(src), set(job.group.nodes)),
             src_dtype=src.dtype,
             weight_dtype=weight_dtype,
-            sum_type=ctype.register(out.dtype),
-            result_type=ctype.register(job.group.output.dtype),
-            node=node,
+            constant=isinstance(node.op, Conv),
+            sum_dtype=out.dtype,
         )
 
     @property
-    def op(self) -> Conv | MatMul:
-        assert isinstance(self.node.op, Conv | MatMul)
-        return self.node.op
-
-    @property
-    def src(self) -> Value:
-        return self.node.inputs[0]
-
-    @property
-    def weights(self) -> Weights | None:
-        """None if the second operand is a tensor."""
-        return self.op.weights if isinstance(self.op, Conv) else None
+    def sum_type(self) -> str:
+        return ctype.register(self.sum_dtype)
 
     @property
     def integer(self) -> bool:
-        return self.node.output.dtype.kind != "f"
+        return self.sum_dtype.kind != "f"
 
-    def selectors(self, writer: KernelWriter, gather: int, width: int, segment: int = 0) -> dict[str, Selectors]:
-        """The source, read `gather` elements at a time, its zero, and the destination, written `width` at a time."""
-
-        def row(row: str, channel: str) -> str:
-            return writer.read(self.src, Index(row, channel, self.channels, segment), gather, "src")
-
-        return {
-            "src": {**writer.selectors(self.src, gather, "src", segment), "Row": row},
-            "src_zero": {"": lambda: self.zero(writer, "src_zero")},
-            "dst": writer.destination(self.n, width, self.node.output),
+    def macros(self, row_blocks: int, column_blocks: int) -> Macros:
+        """The sizes that product.h is given."""
+        sizes = {"M": self.m, "N": self.n, "K": self.k, "CHANNELS": self.channels, "POINTWISE": self.pointwise}
+        sizes |= {"ROW_BLOCKS": row_blocks, "COLUMN_BLOCKS": column_blocks}
+        pairs = {
+            ("SRC_HEIGHT", "SRC_WIDTH"): self.src_size,
+            ("DST_HEIGHT", "DST_WIDTH"): self.size,
+            ("WINDOW_HEIGHT", "WINDOW_WIDTH"): self.window.size,
+            ("STRIDE_Y", "STRIDE_X"): self.window.stride,
+            ("DILATION_Y", "DILATION_X"): self.window.dilation,
+            ("PAD_TOP", "PAD_LEFT"): self.window.before,
         }
-
-    def zero(self, writer: KernelWriter, name: str) -> str:
-        return writer.parameters.scalar(name, name, np.array(getattr(self.op, name), np.int32))
+        if not self.pointwise:
+            for names, numbers in pairs.items():
+                sizes.update(zip(names, numbers, strict=True))
+        return {**sizes, "Sum": self.sum_type}
 
 
 def _cost(value: Value, fused: set[Node]) -> int:

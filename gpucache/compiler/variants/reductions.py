@@ -1,15 +1,14 @@
 """Reductions, and the normalisations that follow them along a row."""
 
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
 
 from gpucache.compiler.codegen import ctype
+from gpucache.compiler.codegen.includes import Macros
 from gpucache.compiler.codegen.index import Index
 from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
-from gpucache.compiler.codegen.selectors import Selectors
-from gpucache.compiler.ir.graph import Node, Value
-from gpucache.compiler.ir.primitives import Reduce, identity
+from gpucache.compiler.expressions.tree import Variable, constant, register
+from gpucache.compiler.ir.graph import Node
+from gpucache.compiler.ir.primitives import Reduce, combine, identity
 from gpucache.compiler.schedule.jobs import Job
 from gpucache.compiler.target import Target
 from gpucache.compiler.variants.variant import Variant, ceil_div, power_of_two
@@ -18,37 +17,42 @@ from gpucache_schema import Layout
 
 @dataclass(frozen=True)
 class Rows(Variant):
-    template = "reduce_rows"
+    file = "reduce_rows.c"
     width: int
     lanes: int
     group_size: int
 
     def write(self, writer: KernelWriter, target: Target) -> Kernel:
-        group, nodes = writer.job.group, _reductions(writer.job)
+        nodes, normalising = _reductions(writer.job), bool(writer.job.group.row_reductions)
         rows, length, _ = nodes[0].inputs[0].shape
-
-        def read(source: Value, row: str, column: str) -> str:
-            return writer.read(
-                source, Index(row, column, length, length if length % self.width else 0), self.width, "src"
-            )
-
-        names: dict[str, Selectors] = {f"src{n}": {"Read": partial(read, x.inputs[0])} for n, x in enumerate(nodes)}
+        place = Index("(row)", "(column)", length, length if length % self.width else 0)
+        declarations, reductions = [], list[Macros]()
+        for n, node in enumerate(nodes):
+            dtype, result, partials = node.output.dtype, f"reduced{n}", f"partials{n}"
+            declarations.append(f"{ctype.register(dtype)} {result} = 0;")
+            if self.lanes > 1:
+                declarations.append(f"LOCAL_MEMORY {ctype.register(dtype)} {partials}[GROUP_SIZE];")
+            names = {"result": result, "partials": partials, "rounded(x)": ctype.narrowed(dtype, 1, "(x)")}
+            reductions.append({**_reduction(writer, node, "read_src(row, column)", place, self.width), **names})
         store_width = 4 if writer.job.destination.descriptor.layout is Layout.PHWC4 else self.width
-        names["dst"] = (
-            writer.destination(length, store_width)
-            if group.row_reductions
-            else writer.destination(1, 1, nodes[0].output)
-        )
+        given: Macros = {
+            "ROWS": rows,
+            "LENGTH": length,
+            "WIDTH": self.width,
+            "STORE_WIDTH": store_width,
+            "LANES": self.lanes,
+            "NORMALISING": normalising,
+            "DECLARATIONS": " ".join(declarations),
+            **(writer.destination(length, store_width) if normalising else writer.destination(1, 1, nodes[0].output)),
+        }
         items = min(rows, target.cpu_items(rows * length * (len(nodes) + 1)))
         groups = ceil_div(rows, self.group_size // self.lanes) if target.gpu else items
-        context = {"gpu": target.gpu, "rows": rows, "length": length, "items": items, "store_width": store_width}
-        passes = {"passes": [_pass(node) for node in nodes], "normalising": bool(group.row_reductions)}
-        return writer.finish(self.template, names, groups, self.group_size, **context, **passes, **self.settings())
+        return writer.finish(self.file, groups, self.group_size, given, {"reduce_row.h": reductions})
 
 
 @dataclass(frozen=True)
 class Columns(Variant):
-    template = "reduce_columns"
+    file = "reduce_columns.c"
     width: int
     lanes: int
     group_size: int
@@ -57,15 +61,20 @@ class Columns(Variant):
         (node,) = _reductions(writer.job)
         source = node.inputs[0]
         outer, length, inner = source.shape
+        place = Index.of(["(row)", "(k)", "(column)"], source.shape)
+        given: Macros = {
+            "OUTER": outer,
+            "LENGTH": length,
+            "INNER": inner,
+            "WIDTH": self.width,
+            "LANES": self.lanes,
+            **_reduction(writer, node, "read_src(row, k, column)", place, self.width),
+            **writer.destination(inner, self.width, node.output),
+        }
         count = outer * inner // self.width
         items = min(count, target.cpu_items(source.size))
         groups = ceil_div(count, self.group_size // self.lanes) if target.gpu else items
-        names = {
-            "src": writer.selectors(source, self.width, "src"),
-            "dst": writer.destination(inner, self.width, node.output),
-        }
-        context = {"gpu": target.gpu, "length": length, "count": count, "items": items, "vectors": inner // self.width}
-        return writer.finish(self.template, names, groups, self.group_size, **context, **_pass(node), **self.settings())
+        return writer.finish(self.file, groups, self.group_size, given)
 
 
 def variants(job: Job, target: Target) -> list[Variant]:
@@ -88,13 +97,15 @@ def _reductions(job: Job) -> list[Node]:
     return [job.group.anchor] if job.group.anchor else job.group.row_reductions
 
 
-def _pass(node: Node) -> dict[str, Any]:
+def _reduction(writer: KernelWriter, node: Node, read: str, place: Index, width: int) -> Macros:
+    """The macros of one reduction. That named `read` gives the source's elements at `place`."""
     assert isinstance(node.op, Reduce)
-    dtype = node.output.dtype
-    start = ctype.literal(identity(node.op.kind, dtype), dtype)
+    kind, dtype = node.op.kind, register(node.output.dtype)
+    total, item = Variable(dtype, ()), Variable(dtype, ())
+    printer = writer.syntax.printer(1)
     return {
-        "kind": node.op.kind,
-        "type": ctype.register(dtype),
-        "start": start,
-        "narrow": partial(ctype.narrowed, dtype, 1),
+        "Total": ctype.register(dtype),
+        "IDENTITY": printer.expression(constant(identity(kind, node.output.dtype), dtype), {}, ()),
+        "combine(a, b)": f"({printer.expression(combine(kind, total, item), {total: '(a)', item: '(b)'}, ())})",
+        read: ctype.convert(ctype.register(dtype), width, writer.read(node.inputs[0], place, width, "src")),
     }

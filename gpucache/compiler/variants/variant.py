@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar
+from pathlib import PurePath
+from typing import ClassVar
 
 from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
 from gpucache.compiler.target import Target
@@ -14,20 +15,20 @@ SHORTLIST = 96
 
 @dataclass(frozen=True)
 class Variant(ABC):
-    """A template in the kernels folder, and as fields the settings that it is rendered with."""
+    """A file in the kernels folder, and as fields the settings that it is given."""
 
-    template: ClassVar[str]
+    file: ClassVar[str]
 
     @abstractmethod
     def write(self, writer: KernelWriter, target: Target) -> Kernel: ...
 
-    def settings(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+    def settings(self) -> dict[str, int]:
+        """As the file's macros."""
+        return {field.name.upper(): getattr(self, field.name) for field in fields(self)}
 
     def __str__(self) -> str:
-        return " ".join(
-            [self.template, *(f"{name}={value}" for name, value in self.settings().items() if value is not False)]
-        )
+        settings = (f"{name.lower()}={value}" for name, value in self.settings().items() if value is not False)
+        return " ".join([PurePath(self.file).stem, *settings])
 
 
 def ceil_div(count: int, size: int) -> int:

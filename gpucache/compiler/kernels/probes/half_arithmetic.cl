@@ -1,9 +1,7 @@
-#define INLINE static inline
-{% include "half.cl" %}
-
-__kernel void probe(__global float8* data) {
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+__kernel void half_arithmetic(__global float* data) {
   __local half8 shared[2];
-  shared[get_local_id(0)] = to_half8(data[0]);
+  shared[get_local_id(0)] = (half8)((half)data[0]);
   barrier(CLK_LOCAL_MEM_FENCE);
-  data[0] = from_half8(shared[0] * shared[1] + (half)data[1].s0 * shared[0]);
+  data[0] = (float)(shared[0] * shared[1] + (half)data[1] * shared[0]).s1;
 }

@@ -1,0 +1,29 @@
+// Elementwise code, index maps and Computes: each vector of the output on its own.
+//
+// ROWS, LENGTH  of the output
+// WIDTH         the elements in a vector
+// SLICED        whether the output is PHWC4, where the texels of neighbouring rows are neighbours
+#include "shares.h"
+
+#define VECTORS ((LENGTH + WIDTH - 1) / WIDTH)
+
+KERNEL {
+  WAIT_FOR_INPUTS();
+#if GPU
+  const int item = group_id() * GROUP_SIZE + local_id();
+  if (item >= ROWS * VECTORS) return;
+#if SLICED
+  write_dst(MOD(item, ROWS), DIV(item, ROWS) * WIDTH);
+#else
+  write_dst(DIV(item, VECTORS), MOD(item, VECTORS) * WIDTH);
+#endif
+#else
+  FOR_SHARE(row, ROWS) {
+    #pragma nounroll
+    for (int column = 0; column < VECTORS * WIDTH; column += WIDTH) {
+      // A dense row's last vector overlaps the one before it.
+      write_dst(row, LENGTH % WIDTH && !SLICED ? min(column, LENGTH - WIDTH) : column);
+    }
+  }
+#endif
+}

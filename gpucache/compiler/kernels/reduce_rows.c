@@ -1,0 +1,42 @@
+// Reductions along contiguous rows, one after another, and then either each row's one result or all its elements.
+//
+// ROWS, LENGTH        of the source
+// WIDTH, STORE_WIDTH  the elements in a vector that is read, and in one that is written
+// LANES               the work items that share a row
+// NORMALISING         whether the row's elements are written, which may use all its reductions
+// DECLARATIONS        of each reduction's `result` and `partials`
+#include "shares.h"
+
+#define LANE_STRIDE 1
+// A row's last vector overlaps the one before it, if their width does not divide its length.
+#define LAST_COLUMN (LENGTH - WIDTH)
+
+KERNEL {
+  WAIT_FOR_INPUTS();
+  DECLARATIONS
+#if GPU
+  const int lane = MOD(local_id(), LANES);
+  const int wanted = group_id() * (GROUP_SIZE / LANES) + DIV(local_id(), LANES);
+  const int row = min(wanted, ROWS - 1);
+#else
+  const int lane = 0;
+  FOR_SHARE(row, ROWS)
+#endif
+  {
+    #include "reduce_row.h"
+#if GPU
+    if (wanted >= ROWS) return;
+#endif
+#if NORMALISING
+#if LENGTH <= 8 * LANES * STORE_WIDTH
+    UNROLL
+#endif
+    for (int base = 0; base < LENGTH; base += LANES * STORE_WIDTH) {
+      const int column = base + lane * STORE_WIDTH;
+      if (column < LENGTH) write_dst(row, LENGTH % WIDTH ? min(column, LAST_COLUMN) : column);
+    }
+#else
+    if (lane == 0) write_dst(row, 0, reduced0);
+#endif
+  }
+}
