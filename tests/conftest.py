@@ -42,6 +42,14 @@ def cache_path(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture(scope="session")
+def card():
+    """The default device, whatever it is."""
+    from gpucache_runtime import find_device
+
+    return find_device()
+
+
+@pytest.fixture(scope="session")
 def gpu():
     """The first GPU."""
     from gpucache_runtime import devices

@@ -33,9 +33,8 @@ def convert(
     if same_layout(wanted, tensor.descriptor):
         return tensor
     result = DeviceTensor(wanted, device=tensor.device)
-    with load_converter(
-        tensor.descriptor, wanted, **{"device": tensor.device, "executor": "opencl"} | options
-    ) as model:
+    options = {"device": tensor.device, "executor": tensor.device.adapter.driver.name} | options
+    with load_converter(tensor.descriptor, wanted, **options) as model:
         model.enqueue(tensor, outputs=result)
     return result
 

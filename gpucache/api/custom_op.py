@@ -84,7 +84,7 @@ class CustomOp:
             raise OptionError(f"the op takes the inputs {list(self._inputs)}, but was given {len(inputs)}")
         descriptors = {name: _descriptor(given, name) for name, given in zip(self._inputs, inputs, strict=True)}
         if tensors := [given for given in inputs if isinstance(given, DeviceTensor)]:
-            options = {"device": tensors[0].device, "executor": "opencl"} | options
+            options = {"device": tensors[0].device, "executor": tensors[0].device.adapter.driver.name} | options
 
         def build(builder: Builder, values: list[Value]) -> Value:
             return self.build(builder, values, [(values[0].dtype, values[0].shape)], {})[0]

@@ -15,6 +15,7 @@ from gpucache.errors import OptionError
 from gpucache.loading.request import Request
 from gpucache.loading.sources import Source
 from gpucache_runtime import Arena
+from gpucache_runtime.opening import EXECUTORS
 from gpucache_schema import InputShape, Recipe, Storage
 from gpucache_schema.checks import MAX_RANK
 
@@ -28,7 +29,7 @@ CHOICES = {
     "precision": ("fp32", "mixed", "fp16"),
     "storage": ("auto", *(storage.name.lower() for storage in Storage)),
     "tune": EFFORTS,
-    "executor": ("auto", "opencl", "cuda"),
+    "executor": EXECUTORS,
 }
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from gpucache.loading.loader import Loaded
 from gpucache.loading.lookup import Lookup
 from gpucache.loading.resolution import Outcome
-from gpucache_runtime.native import compiles_on_load
 from gpucache_schema import Branch, HostStep, Loop, Step
 
 
@@ -46,16 +45,17 @@ class Report:
 
 def report_of(outcome: Outcome, lookup: Lookup) -> Report:
     """All that is known without a session."""
-    model = outcome.model
+    model, device = outcome.model, lookup.device
+    programs = model.programs if model else ()
     return Report(
         hit=outcome.action == "hit",
         action=outcome.action,
         reason=outcome.reason,
-        driver_compiled=model is not None and compiles_on_load(lookup.device, model),
+        driver_compiled=any(device.compiler.compiles_on_load(device.adapter, program) for program in programs),
         origin=outcome.origin,
         entry=outcome.entry,
         tune=model.recipe.tune if model else "off",
-        device=str(lookup.device),
+        device=str(device),
     )
 
 

@@ -1,14 +1,16 @@
 """Gives a compiled model the binaries for a device. It needs the stored source alone, and no compiler."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from gpucache.build.memo import Memo
-from gpucache_runtime.native import build_binary
-from gpucache_runtime.trials import trials
-from gpucache_runtime.worker import Worker
-from gpucache_runtime.workers import Workers
-from gpucache_schema import CompiledModel, Payload, Program
+from gpucache.build.worker import Worker
+from gpucache.build.workers import Workers
+from gpucache_runtime import Device
+from gpucache_runtime.drivers.trials import Trial, trials
+from gpucache_schema import BinaryFormat, CompiledModel, Payload, Program
 from gpucache_schema.payload import digest
+from gpucache_schema.upgrade import upgrade
 
 
 def with_binaries(model: CompiledModel, workers: Workers, memo: Memo) -> tuple[CompiledModel, int]:
@@ -17,8 +19,8 @@ def with_binaries(model: CompiledModel, workers: Workers, memo: Memo) -> tuple[C
     Raises LaunchLimitError if a built kernel cannot have its work group or its local memory.
     """
     info = workers.device.info
-    sources = [Program(old.source, old.options) for old in model.programs]
-    launches = [trials(model, index) for index in range(len(sources))]
+    sources = [program.without_binary() for program in model.programs]
+    launches = [trials(upgrade(model), index) for index in range(len(sources))]
     keys = [
         digest(repr((info.identity, source.source, source.options, sorted(ways))).encode()).hex()
         for source, ways in zip(sources, launches, strict=True)
@@ -35,3 +37,8 @@ def with_binaries(model: CompiledModel, workers: Workers, memo: Memo) -> tuple[C
         programs[index] = program
     compiled = len({trial.operation.kernel for index in missing for trial in launches[index].values()})
     return replace(model, device=info, programs=tuple(programs[index] for index in range(len(sources)))), compiled
+
+
+def build_binary(device: Device, program: Program, launches: Sequence[Trial]) -> tuple[BinaryFormat, bytes]:
+    """This runs in a worker."""
+    return device.compiler.build(device.adapter, device.info.limits, program, launches)

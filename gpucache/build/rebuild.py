@@ -4,26 +4,26 @@ from dataclasses import replace
 
 from gpucache.build.memo import Memo
 from gpucache_runtime import Device, DeviceError
-from gpucache_schema import CompiledModel, DeviceLimits, Program, Storage
+from gpucache_schema import CompiledModel, DeviceLimits, Storage
 
 
 def without_binaries(model: CompiledModel) -> CompiledModel:
-    return replace(model, programs=tuple(Program(program.source, program.options) for program in model.programs))
+    return replace(model, programs=tuple(program.without_binary() for program in model.programs))
 
 
 def rebuilt(model: CompiledModel, device: Device, memo: Memo) -> tuple[CompiledModel, int]:
     """The model for `device`, and the number of kernels compiled. Raises DeviceError if it does not suit the device."""
     from gpucache.build.binaries import with_binaries
-    from gpucache_runtime.workers import Workers
+    from gpucache.build.workers import Workers
 
     check_fit(model, device)
     with Workers(device) as workers:
-        return with_binaries(without_binaries(model), workers, memo)
+        return with_binaries(model, workers, memo)
 
 
 def check_fit(model: CompiledModel, device: Device) -> None:
     """Raises DeviceError for what building would not show. That checks work groups and local memory."""
-    if fault := _misfit(model, device.info.limits):
+    if fault := device.adapter.driver.obstacle(model) or _misfit(model, device.info.limits):
         raise DeviceError(f"it was made for {model.device.identity.device_name}, and {fault}; precompile it again")
 
 

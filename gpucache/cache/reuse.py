@@ -2,6 +2,7 @@
 
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 from gpucache.cache.key import digest_of
 from gpucache.cache.sqlite.store import TUNINGS, Store
@@ -64,7 +65,7 @@ def _stored_program(store: Store, key: str) -> Program | None:
             with suppress(DecodeError):
                 for stored in entry.decode(store.parts(entry)).programs:
                     binary = stored.binary and Payload.of(stored.binary.read())
-                    program = Program(stored.source, stored.options, stored.format, binary)
+                    program = replace(stored, binary=binary)
                     if _link(key, program) == link:
                         return program
     return None

@@ -6,18 +6,21 @@ from dataclasses import replace
 import numpy as np
 
 from gpucache.build.binaries import with_binaries
+from gpucache.build.features import FeatureQuery
 from gpucache.build.memo import Memo
 from gpucache.build.progress import Progress
+from gpucache.build.workers import Workers
 from gpucache.compiler.codegen.assembly import assemble, program_count
 from gpucache.compiler.ir.graph import Graph
 from gpucache.compiler.passes import optimise
-from gpucache.compiler.probes import Probes
 from gpucache.compiler.schedule.scheduler import schedule
 from gpucache.compiler.target import Target
 from gpucache.compiler.tuning import choose_kernels
 from gpucache_runtime import Device, LaunchLimitError
-from gpucache_runtime.workers import Workers
 from gpucache_schema import CompiledModel, Payload, Recipe, encode
+
+NODES_PER_KERNEL = 12
+"""Roughly, for each distinct kernel."""
 
 
 def compile_graph(
@@ -30,13 +33,12 @@ def compile_graph(
     progress = progress or (lambda *_: None)
     # A constant may overflow a half. The run that meets it says so.
     with Workers(device) as workers, np.errstate(over="ignore"):
-        probes = Probes(workers, memo)
-        probes.anticipate()
+        query = FeatureQuery(workers, memo)
         graph = make_graph()
-        target = Target(device.info.limits, recipe.precision, recipe.storage, probes)
+        features = query.result(program_count(sum(len(block.nodes) for block in graph.blocks()) // NODES_PER_KERNEL))
+        target = Target(device.compiler.language, device.info.limits, features, recipe.precision, recipe.storage)
         optimise(graph, target)
         steps = schedule(graph, target)
-        probes.ahead = program_count(len(steps.jobs) // 2)  # About half of a model's jobs repeat a kernel.
         while True:
             kernels = choose_kernels(steps.jobs, target, recipe.tune, workers, memo, progress)
             progress("building", 0, 1)

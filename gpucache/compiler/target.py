@@ -1,6 +1,5 @@
 """What the compiler knows of the device and of the precision and storage that were asked for."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from gpucache_schema import DeviceLimits, Language
@@ -8,12 +7,12 @@ from gpucache_schema import DeviceLimits, Language
 
 @dataclass(frozen=True)
 class Target:
+    language: Language
     limits: DeviceLimits
-    precision: str
-    storage: str
-    has: Callable[[str], bool]
-    """Whether the driver builds the probe of that name in kernels/probes."""
-    language: Language = Language.OPENCL_C
+    features: frozenset[str] = frozenset()
+    """What kernels may use beyond the language's standard: half_arithmetic, image_3d_writes, ptx, mma and overlap."""
+    precision: str = "fp32"
+    storage: str = "auto"
 
     @property
     def gpu(self) -> bool:

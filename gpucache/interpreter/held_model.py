@@ -23,8 +23,8 @@ from gpucache.loading.sources import (
     TfliteSource,
     hold_source,
 )
-from gpucache_runtime import InputError, find_device
-from gpucache_runtime.opencl.icd import driver_installed
+from gpucache_runtime import InputError
+from gpucache_runtime.device import require_driver
 from gpucache_schema import Catalog, CompiledModel, Signature, decode
 
 if TYPE_CHECKING:
@@ -62,8 +62,7 @@ class HeldModel:
             may_wait = options.shapes is None and has_compiler
             model = (load_cached if may_wait else load_opened)(self._source, options)
             return self._settled(model) if model else self._outline_of_file()
-        if not driver_installed():
-            find_device()  # It raises, unless the driver is registered in a way that only the loader knows.
+        require_driver()
         if isinstance(self._source, GpumSource):
             return self.outline_of(self._source.contents.model)
         assert self._source

@@ -1,22 +1,19 @@
-"""A compiled model bound to one executor: its memory, its kernels, and its steps as callables."""
+"""A compiled model bound to one backend: its memory, its kernels, and its steps as callables."""
 
 from __future__ import annotations
 
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias, cast
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpucache_runtime.backend import Action, Backend, Launch, Memory
+from gpucache_runtime.drivers.backend import Action, Backend, Launch, Memory, TensorBackend
 from gpucache_runtime.errors import DeviceError
 from gpucache_runtime.memory import ModelMemory
 from gpucache_schema import Arguments, Branch, CompiledModel, HostStep, Loop, Operation, Step
-
-if TYPE_CHECKING:
-    from gpucache_runtime.opencl.kernels import KernelLaunch
 
 HostFunction: TypeAlias = Callable[[list[NDArray[Any]]], list[NDArray[Any]]]
 HostExecutor: TypeAlias = Callable[[Arguments], HostFunction]
@@ -44,6 +41,11 @@ class Binding:
             if id(operation) not in self._launches:
                 self._launches[id(operation)] = self._bind(programs[operation.program], operation)
 
+    @property
+    def tensor_backend(self) -> TensorBackend:
+        """A session goes to its device's own driver before any of the caller's memory gets here."""
+        return cast(TensorBackend, self.backend)
+
     def _bind(self, program: Any, operation: Operation) -> Launch:
         regions = [self._tensors[ref.tensor].region for ref in operation.arguments.refs]
         payloads = filter(None, (owned.descriptor.data for owned in operation.arguments.objects))
@@ -54,11 +56,11 @@ class Binding:
         return launch
 
     def use(self, region: int, memory: Memory) -> None:
-        """Point every launch at other memory. OpenCL alone can, as a CUDA graph has its addresses built in."""
+        """Point every launch at other memory."""
         if memory is not self.regions[region]:
             self.regions[region] = memory
             for launch, position in self._users[region]:
-                cast("KernelLaunch", launch).set(position, memory)
+                self.tensor_backend.set_memory(launch, position, memory)
 
     def use_arenas(self, arenas: Sequence[Memory]) -> None:
         if arenas is not self.memory.arenas:

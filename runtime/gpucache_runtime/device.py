@@ -6,63 +6,44 @@ import functools
 import os
 import threading
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeAlias
+from typing import Any, TypeAlias, cast
 
+from gpucache_runtime import opencl_compat
+from gpucache_runtime.drivers import registry
+from gpucache_runtime.drivers.backend import TensorBackend
+from gpucache_runtime.drivers.protocol import Compiler
 from gpucache_runtime.errors import DeviceError
 from gpucache_runtime.forks import claim_driver
 from gpucache_runtime.limits import plausible
 from gpucache_runtime.ranking import Candidate, best
 from gpucache_schema import DeviceInfo
 
-if TYPE_CHECKING:
-    import pyopencl as cl
-
-DeviceSpec: TypeAlias = "str | int | Device | cl.CommandQueue | cl.Context | cl.Device | None"
+DeviceSpec: TypeAlias = "str | int | Device | opencl_compat.Owner | None"
 
 _lock = threading.RLock()
 
 
-class Device:
-    """An OpenCL device. Its models and tensors share one in-order queue, so each sees what the last one wrote."""
+class Device(opencl_compat.OpenCLAttributes):
+    """Its models and tensors share one in-order queue, so each sees what the last one wrote."""
 
-    def __init__(self, handle: cl.Device, info: DeviceInfo, queue: cl.CommandQueue | None = None) -> None:
-        self.handle = handle
+    def __init__(self, handle: Any, info: DeviceInfo, queue: Any = None) -> None:
+        self.adapter = opencl_compat.as_adapter(handle, queue)
         self.info = replace(info, limits=plausible(info.limits))
-        self.external = queue is not None
+        self.handle = self.adapter.handle
+        self.external = self.adapter.external
         """Whether the caller brought the context."""
-        self._queue = queue
-        self._context = None if queue is None else queue.context
-
-    @property
-    def queue(self) -> cl.CommandQueue:
-        """Made on first use, with its context."""
-        from gpucache_runtime.opencl.discovery import open_queue
-
-        claim_driver()
-        with _lock:
-            if self._queue is None:
-                self._context, self._queue = open_queue(self.handle)
-            return self._queue
-
-    @property
-    def context(self) -> cl.Context:
-        return self.queue.context
 
     @property
     def index(self) -> int:
         """The position in `devices()`. A sub-device has that of the device it was cut from."""
-        handle = self.handle
-        while (parent := handle.parent_device) is not None:
-            handle = parent
-        return [device.handle for device in devices()].index(handle)
+        return [device.adapter.root for device in devices()].index(self.adapter.root)
 
     @property
-    def is_nvidia(self) -> bool:
-        return self.info.identity.platform_name == "NVIDIA CUDA"
+    def compiler(self) -> Compiler:
+        return cast(Compiler, self.adapter.driver.compiler)
 
-    @property
-    def is_pocl_cpu(self) -> bool:
-        return self.info.identity.platform_name == "Portable Computing Language" and not self.handle.type & _GPU
+    def backend(self) -> TensorBackend:
+        return cast(TensorBackend, self.adapter.open(self.info.limits))
 
     def __str__(self) -> str:
         identity, kind = self.info.identity, "GPU" if self.info.limits.gpu else "CPU"
@@ -72,11 +53,8 @@ class Device:
         return f"<Device {self}>"
 
 
-_GPU = 1 << 2
-
-
 def devices() -> list[Device]:
-    """Every OpenCL device, in the drivers' order. No context is created."""
+    """Every device that models can be compiled for, in the drivers' order. No context is created."""
     claim_driver()
     with _lock:
         return list(_discover())
@@ -84,9 +62,14 @@ def devices() -> list[Device]:
 
 @functools.cache
 def _discover() -> list[Device]:
-    from gpucache_runtime.opencl.discovery import describe, handles
+    compiling = [driver for driver in registry.drivers().values() if driver.compiler]
+    return [Device(adapter, adapter.info) for driver in compiling for adapter in driver.adapters()]
 
-    return [Device(handle, describe(handle)) for handle in handles()]
+
+def require_driver() -> None:
+    """Raises as `find_device` does where no driver is installed. Where one plainly is, it starts nothing."""
+    if not any(driver.installed() for driver in registry.drivers().values()):
+        find_device()
 
 
 def find_device(spec: DeviceSpec = None) -> Device:
@@ -97,20 +80,15 @@ def find_device(spec: DeviceSpec = None) -> Device:
     if isinstance(spec, Device):
         return spec
     if spec is not None and not isinstance(spec, str | int):
-        from gpucache_runtime.opencl.discovery import describe, open_queue
-
-        _context, queue = open_queue(spec)  # Held until the device holds it.
-        return Device(queue.device, describe(queue.device), queue)
+        adapter = opencl_compat.adapter_of(spec)
+        return Device(adapter, adapter.info)
     found, wanted = devices(), wanted_device(spec)
     if not found:
-        raise DeviceError(
-            "no OpenCL driver was found; install your GPU's driver, "
-            "or gpucache's `cpu` extra (`pip install pocl-binary-distribution`) to run on the processor"
-        )
+        raise DeviceError(registry.NO_DEVICE)
     if matching := [device for index, device in enumerate(found) if _matches(device, index, wanted)]:
-        return matching[best([Candidate(device.info, not device.handle.host_unified_memory) for device in matching])]
+        return matching[best([Candidate(device.info, device.adapter.discrete) for device in matching])]
     listed = "; ".join(f"{index}: {device}" for index, device in enumerate(found))
-    fault = "there is no GPU with an OpenCL driver" if wanted == "gpu" else f"no device matches {wanted!r}"
+    fault = registry.NO_GPU if wanted == "gpu" else f"no device matches {wanted!r}"
     raise DeviceError(f"{fault}; choose one of these by its number or name: {listed}")
 
 

@@ -6,14 +6,11 @@ import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from gpucache_runtime.backend import Backend, Memory
+from gpucache_runtime.drivers.backend import Backend, Memory
 from gpucache_runtime.errors import DeviceMemoryError
 from gpucache_schema import CompiledModel, DeviceLimits, Lifetime, Payload, Storage
 from gpucache_schema.payload import CHUNK_SIZE, Bytes
 
-PADDING = 256
-"""After every allocation, so that a kernel's last vector may reach past the data."""
-OBJECT_ALIGNMENT = 128
 POOL_SIZE = 1 << 30
 GATHER_SIZE = 1 << 20
 """Smaller pieces of weights are gathered on the host and go to the device together."""
@@ -29,7 +26,8 @@ class Pool(NamedTuple):
 def plan_pools(model: CompiledModel, limits: DeviceLimits) -> list[Pool]:
     """Few large allocations that hold each distinct object once."""
     payloads = (owned.descriptor.data for operation in model.operations() for owned in operation.arguments.objects)
-    alignment, capacity = max(OBJECT_ALIGNMENT, limits.alignment), min(POOL_SIZE, limits.allocation_size - PADDING)
+    alignment = max(model.object_alignment, limits.alignment)
+    capacity = min(POOL_SIZE, limits.allocation_size - model.padding)
     pools: list[Pool] = []
     for payload in dict.fromkeys(filter(None, payloads)):
         start = pools[-1].size + -pools[-1].size % alignment if pools else 0
@@ -41,8 +39,8 @@ def plan_pools(model: CompiledModel, limits: DeviceLimits) -> list[Pool]:
     return pools
 
 
-def padded(size: int, limits: DeviceLimits) -> int:
-    return min(size + PADDING, limits.allocation_size)
+def padded(size: int, padding: int, limits: DeviceLimits) -> int:
+    return min(size + padding, limits.allocation_size)
 
 
 def check_room(sizes: Sequence[int], limits: DeviceLimits) -> None:
@@ -70,7 +68,9 @@ class ModelMemory:
         self._images = {t.region: t.descriptor for t in model.tensors if t.descriptor.storage is not Storage.BUFFER}
         self._blocks = [pool.size for pool in self._pools] + (list(model.arenas) if shared is None else [])
         check_room([*self._blocks, *(region.size for region in model.regions if region.arena < 0)], limits)
-        self.arenas = [backend.arena(padded(size, limits)) for size in model.arenas] if shared is None else shared
+        self.arenas = (
+            [backend.arena(padded(size, model.padding, limits)) for size in model.arenas] if shared is None else shared
+        )
         self.regions: dict[int, Memory] = {}
         """Those that are allocated."""
         self._claims: dict[threading.Thread, dict[int, Memory]] = {}
@@ -155,4 +155,4 @@ class ModelMemory:
         return {n: self._images[n].nbytes if n in self._images else region.size for n, region in own}
 
     def _allocate(self, size: int) -> Memory:
-        return self._backend.allocate(padded(size, self._limits))
+        return self._backend.allocate(padded(size, self._model.padding, self._limits))

@@ -1,22 +1,22 @@
-"""Chooses an executor for a model, and brings the model onto it."""
+"""Chooses a driver for a model, and brings the model onto it."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import takewhile
 
-from gpucache_runtime.backend import Backend
 from gpucache_runtime.binding import Binding, HostExecutor, host_functions
 from gpucache_runtime.device import Device
+from gpucache_runtime.drivers import registry
+from gpucache_runtime.drivers.protocol import Adapter, Driver
 from gpucache_runtime.errors import BinaryRefused, DeviceError, InputError
 from gpucache_runtime.memory import ChunkReader, ModelMemory
-from gpucache_runtime.tensors import Arena, opencl_backend
-from gpucache_schema import BinaryFormat, CompiledModel, DeviceIdentity, Lifetime, Payload
+from gpucache_runtime.tensors import Arena
+from gpucache_schema import CompiledModel, DeviceIdentity, Lifetime, Payload
 from gpucache_schema.device import lacking_features
 
-EXECUTORS = ("auto", "opencl", "cuda")
-_CUDA_GROUPS = 65535
-"""The most work groups that CUDA launches along the second or third axis."""
+EXECUTORS = ("auto", *registry.NAMES)
 
 
 class Opener:
@@ -28,6 +28,8 @@ class Opener:
         if executor not in EXECUTORS:
             raise InputError(f"executor is one of {', '.join(EXECUTORS)}, not {executor!r}")
         self._model, self._device, self._executor, self._arena = model, device, executor, arena
+        self.driver = device.adapter.driver
+        """That of the latest binding."""
         if any(program.binary for program in model.programs):
             _check_device(model.device.identity, device)
         self._binaries = [program.binary.read() if program.binary else None for program in model.programs]
@@ -53,59 +55,63 @@ class Opener:
             binding.backend.fill(binding.regions[region], 0, size)
         binding.memory.restore(self._reset_values)
 
-    def move_to_opencl(self, old: Binding) -> Binding:
-        """Close `old`, and return an OpenCL binding with its weights and its state."""
-        if self._executor == "cuda":
-            raise InputError("executor='cuda' cannot use OpenCL memory; load the model with executor='auto'")
+    def go_home(self, old: Binding) -> Binding:
+        """Close `old`, and return a binding to the device's own driver, with its weights and its state."""
+        if self._executor != "auto":
+            fix = "load the model with executor='auto'"
+            raise InputError(f"executor={self._executor!r} cannot use the device's tensors and memory; {fix}")
         with old.backend.active():
             lasting = old.memory.contents(Lifetime.STATE) | old.memory.contents(Lifetime.PORT)
-        new = self._bind(opencl_backend(self._device), old.memory.object_chunks)
+        new = self._bind(self._device.adapter, old.memory.object_chunks)
         with new.backend.active():
             new.memory.restore(lasting)
         old.backend.close()
         return new
 
     def _bind_best(self) -> Binding:
-        obstacle = self._cuda_obstacle()
-        if self._executor == "cuda":
-            if obstacle:
-                raise DeviceError(f"executor='cuda' is not possible, as {obstacle}; use executor='auto'")
-            return self._bind(self._cuda_backend())
-        if self._executor == "auto" and not obstacle:
-            with suppress(DeviceError):  # Whatever is wrong for OpenCL too is reported below.
-                return self._bind(self._cuda_backend())
-        return self._bind(opencl_backend(self._device))
+        if self._executor != "auto":
+            try:
+                adapter = self._adapter(registry.drivers()[self._executor])
+            except DeviceError as error:
+                raise DeviceError(
+                    f"executor={self._executor!r} is not possible, as {error}; use executor='auto'"
+                ) from error
+            return self._bind(adapter)
+        own = self._device.adapter.driver
+        for faster in takewhile(lambda driver: driver is not own, registry.drivers().values()):
+            with suppress(DeviceError):  # Whatever is wrong for the device's own driver too is reported below.
+                return self._bind(self._adapter(faster))
+        return self._bind(self._adapter(own))
 
-    def _cuda_obstacle(self) -> str:
-        if not self._device.is_nvidia:
-            return f"{self._device} is no NVIDIA GPU"
-        if self._device.external or self._arena is not None:
-            return "the model is given an OpenCL context or arena"
-        if any(program.format is not BinaryFormat.CUDA_CUBIN for program in self._model.programs):
-            return "the model has images or kernels that only OpenCL can run"
-        if any(
-            op.grid[axis] > _CUDA_GROUPS * op.work_group[axis] for op in self._model.operations() for axis in (1, 2)
-        ):
-            return "the model has a grid that only OpenCL can launch"
-        return ""
+    def _adapter(self, driver: Driver) -> Adapter:
+        """The device as that driver sees it. Raises DeviceError if the model cannot run there."""
+        own = self._device.adapter
+        foreign, unseen = driver is not own.driver, f"that driver does not see {self._device}"
+        if foreign and own.location is None:
+            raise DeviceError(unseen)
+        if foreign and (own.external or self._arena is not None):
+            raise DeviceError("the model is given a context or an arena of another driver")
+        if obstacle := driver.obstacle(self._model):
+            raise DeviceError(obstacle)
+        if adapter := registry.peer(own, driver) if foreign else own:
+            return adapter
+        raise DeviceError(unseen)
 
-    def _cuda_backend(self) -> Backend:
-        from gpucache_runtime.cuda.backend import CudaBackend
-
-        return CudaBackend(self._device)
-
-    def _bind(self, backend: Backend, read: ChunkReader = Payload.chunks) -> Binding:
-        model = self._model
-        arenas = None if self._arena is None else self._arena.reserve(self._device, model.arenas)
+    def _bind(self, adapter: Adapter, read: ChunkReader = Payload.chunks) -> Binding:
+        model, limits = self._model, self._device.info.limits
+        arenas = None if self._arena is None else self._arena.reserve(self._device, model.arenas, model.padding)
+        backend = adapter.open(limits)
         try:
             with backend.active():
-                memory = ModelMemory(model, backend, self._device.info.limits, arenas)
+                memory = ModelMemory(model, backend, limits, arenas)
                 memory.upload(read)
                 programs = [backend.load(*pair) for pair in zip(model.programs, self._binaries, strict=True)]
-                return Binding(model, backend, memory, programs, self._host_functions)
+                binding = Binding(model, backend, memory, programs, self._host_functions)
         except BaseException:
             backend.close()
             raise
+        self.driver = adapter.driver
+        return binding
 
 
 def _check_device(built: DeviceIdentity, device: Device) -> None:

@@ -6,28 +6,26 @@ import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpucache_runtime.backend import Action, Staging
+from gpucache_runtime import opencl_compat
 from gpucache_runtime.binding import Binding
 from gpucache_runtime.device import Device
+from gpucache_runtime.drivers.backend import Action, Staging
 from gpucache_runtime.errors import InputError
 from gpucache_runtime.inputs import checked_array
 from gpucache_runtime.overflow import OverflowWatch
 from gpucache_runtime.tensors import DeviceTensor, describe, same_layout
 from gpucache_schema import CompiledModel, Port, Signature, Step, TensorDescriptor
 
-if TYPE_CHECKING:
-    from gpucache_runtime.opencl.backend import OpenCLBackend
-
 
 def is_device_object(value: object) -> bool:
     if value is None or type(value) is np.ndarray:
         return False
-    return isinstance(value, DeviceTensor) or any(cls.__module__.startswith("pyopencl") for cls in type(value).__mro__)
+    return isinstance(value, DeviceTensor) or opencl_compat.is_memory(value)
 
 
 @dataclass(eq=False)
@@ -62,11 +60,6 @@ class Runner:
         self._outputs = [slot(port, "output") for port in signature.outputs]
         self._slots = self._inputs + self._outputs
         self._actions: dict[tuple[bool, ...], Action] = {}
-
-    @property
-    def _opencl(self) -> OpenCLBackend:
-        """The session moves to OpenCL before any device object gets here."""
-        return cast("OpenCLBackend", self._binding.backend)
 
     def steps(self) -> list[Step]:
         """With the converters of the ports whose `stored` tensor the caller has not replaced."""
@@ -107,10 +100,11 @@ class Runner:
         return results
 
     def enqueue(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> list[DeviceTensor]:
+        backend = self._binding.tensor_backend
         for slot, array in self._prepare(inputs, outputs):
-            self._opencl.write_later(self._binding.memory_of(slot.port.tensor), array)
+            backend.write_later(self._binding.memory_of(slot.port.tensor), array)
         self.action()()
-        done = self._opencl.flush()
+        done = backend.flush()
         for slot in self._slots:
             if slot.external is not None:
                 slot.external.used_until(done)
@@ -139,9 +133,7 @@ class Runner:
 
     def _adopt(self, slot: _Slot, value: Any) -> DeviceTensor:
         """The caller's memory as the dense tensor of the port, or else as the one that the kernels use."""
-        from gpucache_runtime.opencl.external import check_access, is_image
-
-        dense = slot.port.descriptor
+        backend, dense = self._binding.tensor_backend, slot.port.descriptor
         if isinstance(value, DeviceTensor):
             layouts = [layout for layout in (dense, slot.stored) if layout]
             if not any(same_layout(value.descriptor, layout) for layout in layouts):
@@ -151,22 +143,22 @@ class Runner:
                 )
             value.join(self._device, slot.what)
         else:
-            descriptor = slot.stored if slot.stored and is_image(value) else dense
+            descriptor = slot.stored if slot.stored and backend.is_image(value) else dense
             value = DeviceTensor.around(value, descriptor, self._device, slot.what)
-        check_access(value.memory, slot.written, slot.what)
+        backend.check_access(value.memory, slot.written, slot.what)
         return cast(DeviceTensor, value)
 
     def _check_apart(self, externals: dict[_Slot, DeviceTensor]) -> None:
         """Kernels take it for granted that nothing else lies where an output does."""
-        from gpucache_runtime.opencl.external import address
-
         spans = []
         for position, slot in enumerate(self._slots):
             external = externals.get(slot)
             memory = (
                 external.memory if external else self._binding.memory.region(self._tensors[slot.port.tensor].region)
             )
-            spans.append((*address(memory), (external or slot.port).descriptor.nbytes, position))
+            spans.append(
+                (*self._binding.tensor_backend.address(memory), (external or slot.port).descriptor.nbytes, position)
+            )
         spans.sort()
         for n, (base, start, size, position) in enumerate(spans):
             for other_base, other_start, _, other in itertools.islice(spans, n + 1, None):

@@ -12,9 +12,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gpucache_runtime.backend import Action, Launch
 from gpucache_runtime.binding import HostExecutor
 from gpucache_runtime.device import DeviceSpec, find_device
+from gpucache_runtime.drivers.backend import Action, Launch
 from gpucache_runtime.errors import DeviceError, InputError
 from gpucache_runtime.forks import claim_driver, inherited
 from gpucache_runtime.opening import Opener
@@ -22,13 +22,14 @@ from gpucache_runtime.overflow import OverflowWatch
 from gpucache_runtime.ports import Runner, is_device_object
 from gpucache_runtime.tensors import Arena, DeviceTensor
 from gpucache_schema import CompiledModel, Lifetime, Operation
+from gpucache_schema.upgrade import upgrade
 
 
 class Session:
     """Binds a model once, and runs its signatures. Threads may share it: their runs take turns.
 
-    Every payload is read and checked while it opens, and none afterwards. `executor` is "opencl", "cuda" or "auto",
-    which takes CUDA where the binaries allow it, and moves to OpenCL when the caller first brings an OpenCL object.
+    Every payload is read and checked while it opens, and none afterwards. `executor` names a driver. "auto" takes the
+    fastest that can run the binaries, and moves to the device's own when the caller first uses device memory.
     An input is an array, a DeviceTensor, or a pyopencl Buffer, Image or Array.
     """
 
@@ -47,11 +48,11 @@ class Session:
         self._signatures = {signature.key: signature for signature in model.signatures}
         self._runners: dict[str, Runner] = {}
         self._watch = OverflowWatch(model.recipe.precision)
-        self._opener = Opener(model, self.device, host or {}, executor, arena)
+        self._opener = Opener(upgrade(model), self.device, host or {}, executor, arena)
         with self._lock:
             self._binding = self._opener.open()
         self._closed = False
-        self.executor = self._binding.backend.name
+        self.executor = self._opener.driver.name
 
     @property
     def nbytes(self) -> int:
@@ -65,12 +66,12 @@ class Session:
 
     def enqueue(self, key: str, inputs: Sequence[Any], outputs: Sequence[Any] = ()) -> list[DeviceTensor]:
         """Start a run and return its outputs on the device. It waits only where the host has a step to take."""
-        with self._using(key, opencl=True) as runner:
+        with self._using(key, tensors=True) as runner:
             return runner.enqueue(inputs, outputs)
 
     def bind(self, key: str, inputs: Mapping[int, Any], outputs: Mapping[int, Any]) -> None:
         """Use the caller's memory for the ports at these positions from now on. None undoes it."""
-        with self._using(key, opencl=True) as runner:
+        with self._using(key, tensors=True) as runner:
             runner.bind(inputs, outputs)
 
     def wait(self) -> None:
@@ -166,17 +167,17 @@ class Session:
         return tensor
 
     @contextmanager
-    def _using(self, key: str | None, opencl: bool = False) -> Iterator[Any]:
-        """Hold the session, and give the Runner of a signature."""
+    def _using(self, key: str | None, tensors: bool = False) -> Iterator[Any]:
+        """Hold the session, and give the Runner of a signature. `tensors` says that it will use device tensors."""
         claim_driver()  # Before the lock, which a fork may have copied in its held state.
         with self._lock:
             if self._closed:
                 raise DeviceError("the model is closed; load it again")
             if key is not None and key not in self._signatures:
                 raise InputError(f"the model has no signature {key!r}; it has {list(self._signatures)}")
-            if opencl and self.executor != "opencl":
-                self._binding = self._opener.move_to_opencl(self._binding)
-                self.executor = self._binding.backend.name
+            if tensors and self._opener.driver is not self.device.adapter.driver:
+                self._binding = self._opener.go_home(self._binding)
+                self.executor = self._opener.driver.name
                 self._runners.clear()
             with self._binding.backend.active():
                 if self._arena is not None:

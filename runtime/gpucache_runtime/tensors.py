@@ -5,50 +5,38 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from gpucache_runtime.backend import Memory
 from gpucache_runtime.device import Device, DeviceSpec, find_device
+from gpucache_runtime.drivers.backend import Memory
 from gpucache_runtime.errors import InputError
 from gpucache_runtime.inputs import checked_array
 from gpucache_runtime.memory import check_room, padded
 from gpucache_schema import DataType, DecodeError, Layout, Payload, Storage, TensorDescriptor
 from gpucache_schema.checks import check
 
-if TYPE_CHECKING:
-    from gpucache_runtime.opencl.backend import OpenCLBackend
-
-
-def opencl_backend(device: Device) -> OpenCLBackend:
-    from gpucache_runtime.opencl.backend import OpenCLBackend
-    from gpucache_runtime.opencl.nvidia import NvidiaBackend
-
-    return (NvidiaBackend if device.is_nvidia else OpenCLBackend)(device)
-
 
 class DeviceTensor:
-    """A tensor in an OpenCL buffer or image. It starts with the descriptor's data, or with zeros.
+    """A tensor in a buffer or an image. It starts with the descriptor's data, or with zeros.
 
     With `memory`, a pyopencl Buffer, Image or Array of the device's context, it describes that and copies nothing.
     The memory is freed with its last reference.
     """
 
     def __init__(self, descriptor: TensorDescriptor, *, device: DeviceSpec = None, memory: Memory = None) -> None:
-        from gpucache_runtime.opencl.external import checked_memory
-
         check_descriptor(descriptor)
         self.device = find_device(device)
         self.descriptor = replace(descriptor, data=None)
-        self._backend = backend = opencl_backend(self.device)
+        self._backend = backend = self.device.backend()
         self._owner = memory
         """An Array may give its memory back to a pool when it goes."""
         self._on_download: Callable[[NDArray[Any]], None] | None = None
         with backend.active():
             if memory is not None:
-                self.memory = checked_memory(memory, descriptor, self.device.queue, "the tensor")
+                self.memory = backend.adopt(memory, descriptor, "the tensor")
                 return
             check_room([descriptor.nbytes], self.device.info.limits)
             image = descriptor.storage is not Storage.BUFFER
@@ -91,14 +79,12 @@ class DeviceTensor:
 
     def join(self, device: Device, what: str) -> None:
         """Make the queue of `device` wait for the work that this tensor's queue has been given."""
-        from gpucache_runtime.opencl.external import follow
-
-        follow(device.queue, self.device.queue, what)
+        if device is not self.device:
+            device.backend().follow(self._backend.queue, what)
 
     def used_until(self, event: Any) -> None:
-        """Tell the pyopencl Array behind this tensor, if there is one, what its other queues must wait for."""
-        if hasattr(self._owner, "add_event"):
-            self._owner.add_event(event)
+        """Tell the caller's object behind this tensor, if there is one, what its other queues must wait for."""
+        self._backend.used_until(self._owner, event)
 
     def upload(self, array: ArrayLike) -> None:
         """Replace the contents with a row-major array."""
@@ -159,23 +145,25 @@ class Arena:
         self.blocks: list[Memory] = []
         """Replaced by a new list when one grows. Each model moves over at its next run."""
         self._sizes: list[int] = []
+        self._paddings: list[int] = []
         self._queue: object = None
 
     @property
     def nbytes(self) -> int:
         return sum(self._sizes)
 
-    def reserve(self, device: Device, sizes: tuple[int, ...]) -> list[Memory]:
-        """A block of at least each size."""
-        backend, limits = opencl_backend(device), device.info.limits
+    def reserve(self, device: Device, sizes: tuple[int, ...], padding: int = 256) -> list[Memory]:
+        """A block of at least each size, with a model's padding."""
+        backend, limits = device.backend(), device.info.limits
         with self.lock, backend.active():
-            if self._queue is not None and self._queue != device.queue:
+            if self._queue is not None and self._queue != backend.queue:
                 raise InputError("the arena belongs to another device or queue; load both models with one device=")
-            self._queue = device.queue
+            self._queue = backend.queue
             for n, size in enumerate(sizes):
-                if n == len(self._sizes) or self._sizes[n] < size:
+                if n == len(self._sizes) or self._sizes[n] < size or self._paddings[n] < padding:
+                    size = max([size, *self._sizes[n : n + 1]])
                     check_room([size], limits)
-                    block = backend.arena(padded(size, limits))
+                    block = backend.arena(padded(size, padding, limits))
                     self.blocks = [*self.blocks[:n], block, *self.blocks[n + 1 :]]
-                    self._sizes[n : n + 1] = [size]
+                    self._sizes[n : n + 1], self._paddings[n : n + 1] = [size], [padding]
             return self.blocks

@@ -29,7 +29,7 @@ class Layout(object):
     PHWC4 = 1
 
 
-# The OpenCL object that holds a tensor. All but BUFFER are RGBA images and need the PHWC4 layout.
+# The object that holds a tensor. All but BUFFER are RGBA images and need the PHWC4 layout.
 class Storage(object):
     BUFFER = 0
     IMAGE_BUFFER = 1
@@ -37,6 +37,12 @@ class Storage(object):
     SINGLE_TEXTURE_2D = 3
     TEXTURE_3D = 4
     TEXTURE_ARRAY = 5
+
+
+class Language(object):
+    OPENCL_C = 0
+    CUDA_C = 1
+    SLANG = 2
 
 
 class BinaryFormat(object):
@@ -1351,8 +1357,17 @@ class Operation(object):
             return self._tab.Get(flatbuffers.number_types.Uint64Flags, o + self._tab.Pos)
         return 0
 
+    # Since format 2. Bytes of local memory beside those that the kernel declares: CUDA's dynamic shared memory, or in
+    # OpenCL C a last parameter.
+    # Operation
+    def LocalMemory(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(22))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Int32Flags, o + self._tab.Pos)
+        return 0
+
 def OperationStart(builder):
-    builder.StartObject(9)
+    builder.StartObject(10)
 
 def OperationAddKernel(builder, kernel):
     builder.PrependUOffsetTRelativeSlot(0, flatbuffers.number_types.UOffsetTFlags.py_type(kernel), 0)
@@ -1390,6 +1405,9 @@ def OperationAddFlops(builder, flops):
 def OperationAddTraffic(builder, traffic):
     builder.PrependUint64Slot(8, traffic, 0)
 
+def OperationAddLocalMemory(builder, localMemory):
+    builder.PrependInt32Slot(9, localMemory, 0)
+
 def OperationEnd(builder):
     return builder.EndObject()
 
@@ -1417,7 +1435,7 @@ class Program(object):
     def Init(self, buf, pos):
         self._tab = flatbuffers.table.Table(buf, pos)
 
-    # OpenCL C, from which the binary is rebuilt after a driver update.
+    # The binary is rebuilt from it after a driver update.
     # Program
     def Source(self):
         o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(4))
@@ -1449,8 +1467,25 @@ class Program(object):
             return obj
         return None
 
+    # Since format 2.
+    # Program
+    def Language(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(12))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Uint8Flags, o + self._tab.Pos)
+        return 0
+
+    # Since format 2. Whether its kernels wait for their inputs themselves, so that one may start before the one before
+    # it has ended.
+    # Program
+    def Overlaps(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(14))
+        if o != 0:
+            return bool(self._tab.Get(flatbuffers.number_types.BoolFlags, o + self._tab.Pos))
+        return False
+
 def ProgramStart(builder):
-    builder.StartObject(4)
+    builder.StartObject(6)
 
 def ProgramAddSource(builder, source):
     builder.PrependUOffsetTRelativeSlot(0, flatbuffers.number_types.UOffsetTFlags.py_type(source), 0)
@@ -1464,12 +1499,18 @@ def ProgramAddFormat(builder, format):
 def ProgramAddBinary(builder, binary):
     builder.PrependUOffsetTRelativeSlot(3, flatbuffers.number_types.UOffsetTFlags.py_type(binary), 0)
 
+def ProgramAddLanguage(builder, language):
+    builder.PrependUint8Slot(4, language, 0)
+
+def ProgramAddOverlaps(builder, overlaps):
+    builder.PrependBoolSlot(5, overlaps, 0)
+
 def ProgramEnd(builder):
     return builder.EndObject()
 
 
 
-# One OpenCL memory object. Tensors that share a region are reshapes of each other, or take turns in an image.
+# One memory object. Tensors that share a region are reshapes of each other, or take turns in an image.
 class Region(object):
     __slots__ = ['_tab']
 
@@ -2874,8 +2915,25 @@ class CompiledModel(object):
             return obj
         return None
 
+    # Since format 2. The bytes that follow every allocation, as a kernel's last vectors may reach past the data.
+    # CompiledModel
+    def Padding(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(24))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Int32Flags, o + self._tab.Pos)
+        return 0
+
+    # Since format 2, and 0 before. The distinct objects lie in pools, in the order of their first use, each at the
+    # next multiple of this and of the device's alignment.
+    # CompiledModel
+    def ObjectAlignment(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(26))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Int32Flags, o + self._tab.Pos)
+        return 0
+
 def CompiledModelStart(builder):
-    builder.StartObject(10)
+    builder.StartObject(12)
 
 def CompiledModelAddDevice(builder, device):
     builder.PrependUOffsetTRelativeSlot(0, flatbuffers.number_types.UOffsetTFlags.py_type(device), 0)
@@ -2925,6 +2983,12 @@ def CompiledModelAddCatalog(builder, catalog):
 def CompiledModelAddLabels(builder, labels):
     builder.PrependUOffsetTRelativeSlot(9, flatbuffers.number_types.UOffsetTFlags.py_type(labels), 0)
 
+def CompiledModelAddPadding(builder, padding):
+    builder.PrependInt32Slot(10, padding, 0)
+
+def CompiledModelAddObjectAlignment(builder, objectAlignment):
+    builder.PrependInt32Slot(11, objectAlignment, 0)
+
 def CompiledModelEnd(builder):
     return builder.EndObject()
 
@@ -2952,7 +3016,7 @@ class File(object):
     def Init(self, buf, pos):
         self._tab = flatbuffers.table.Table(buf, pos)
 
-    # A reader refuses a version above its own.
+    # The oldest format that has all the fields in use. A reader refuses a version above its own.
     # File
     def Version(self):
         o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(4))

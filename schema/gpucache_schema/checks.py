@@ -14,6 +14,7 @@ from gpucache_schema.tensor import DataType, Layout, Slices, Storage, TensorDesc
 MAX_RANK = 32
 MAX_BYTES = 1 << 40
 MAX_WORK_ITEMS = 1 << 34
+MAX_SPACING = 1 << 16
 
 T = TypeVar("T")
 
@@ -71,6 +72,7 @@ def _operation(operation: Operation) -> None:
     grid, group = operation.grid, operation.work_group
     _require(bool(re.fullmatch(r"[A-Za-z_]\w*", operation.kernel, re.ASCII)), "a kernel's name is invalid")
     _require(len(grid) == len(group) == 3 and min(grid + group) > 0, "a launch size is invalid")
+    _require(operation.local_memory >= 0, "a launch's local memory is invalid")
     _require(math.prod(grid) <= MAX_WORK_ITEMS, "a grid is absurdly large")
     _require(not any(items % size for items, size in zip(grid, group, strict=True)), "a grid has partial work groups")
 
@@ -115,6 +117,7 @@ def _model(model: CompiledModel) -> None:
     limits = model.device.limits
     _require(limits.alignment > 0, "the alignment is invalid")
     _require(all(0 < size <= MAX_BYTES for size in model.arenas), "an arena's size is invalid")
+    _require(0 <= model.padding <= MAX_SPACING and 0 <= model.object_alignment <= MAX_SPACING, "the spacing is invalid")
     _require(bool(model.signatures), "there is no signature")
     for program in model.programs:
         check(program)

@@ -16,7 +16,7 @@ from gpucache_schema.reader import Reader, malformed_as_error, vector
 from gpucache_schema.tensor import TensorDescriptor
 from gpucache_schema.writer import Writer
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 IDENTIFIER = b"GPUM"
 CHUNK_ALIGNMENT = 64
 
@@ -88,7 +88,7 @@ def encode_parts(descriptor: Descriptor) -> Parts:
     slots["Chunks"] = builder.CreateByteVector(b"".join(sizes))
     slots["ChunkSizes"] = builder.CreateNumpyVector(np.array(list(sizes.values()), np.int64))
     slots["Digest"] = builder.CreateByteVector(bytes(DIGEST_SIZE))
-    builder.Finish(writer.finish("File", slots | {"Version": FORMAT_VERSION, "Size": 1}), IDENTIFIER)
+    builder.Finish(writer.finish("File", slots | {"Version": writer.format, "Size": 1}), IDENTIFIER)
     head = bytearray(builder.Output())
     seal(head)
     return Parts(bytes(head), sizes, lambda name: owners[name].chunk(name, sizes[name]))

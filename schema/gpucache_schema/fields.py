@@ -65,13 +65,15 @@ class Field(NamedTuple):
     type: Any
     optional: bool
     slot: _Slot
+    format: int
+    """The first that has it."""
 
 
 @functools.cache
 def fields_of(cls: type) -> list[Field]:
     hints, fields = typing.get_type_hints(cls), []
-    for name in (field.name for field in dataclasses.fields(cls) if field.compare):
-        hint = hints[name]
+    for field in (field for field in dataclasses.fields(cls) if field.compare):
+        name, hint = field.name, hints[field.name]
         optional = isinstance(hint, UnionType) and NoneType in typing.get_args(hint)
         if typing.get_origin(hint) is tuple:
             hint = typing.get_args(hint)[0]
@@ -82,5 +84,6 @@ def fields_of(cls: type) -> list[Field]:
             other = Kind.TABLE if dataclasses.is_dataclass(hint) else Kind.SCALAR
             kind = {str: Kind.TEXT, bytes: Kind.BYTES}.get(hint, other)
         accessor = "".join(word.capitalize() for word in name.split("_"))
-        fields.append(Field(name, accessor, kind, hint, optional, slot_of(cls.__name__, accessor)))
+        slot = slot_of(cls.__name__, accessor)
+        fields.append(Field(name, accessor, kind, hint, optional, slot, field.metadata.get("format", 1)))
     return fields

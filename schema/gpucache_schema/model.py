@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import TypeAlias
 
 from gpucache_schema.device import DeviceInfo
-from gpucache_schema.operation import Arguments, Operation, Program
+from gpucache_schema.operation import SINCE_FORMAT_2, Arguments, Operation, Program
 from gpucache_schema.payload import Payload
 from gpucache_schema.tensor import TensorDescriptor
 
@@ -143,6 +143,8 @@ class CompiledModel:
     setup: tuple[Step, ...] = ()
     catalog: Payload | None = None
     labels: Payload | None = None
+    padding: int = field(default=0, metadata=SINCE_FORMAT_2)
+    object_alignment: int = field(default=0, metadata=SINCE_FORMAT_2)
 
     def steps(self) -> Iterator[Step]:
         """Every step of the set-up and of each signature, converters and nested steps included."""

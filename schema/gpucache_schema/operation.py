@@ -12,6 +12,9 @@ from gpucache_schema.errors import Error
 from gpucache_schema.payload import Payload
 from gpucache_schema.tensor import TensorDescriptor
 
+SINCE_FORMAT_2 = {"format": 2}
+"""Marks a field that readers of format 1 would miss."""
+
 
 @dataclass(frozen=True)
 class IntScalar:
@@ -81,6 +84,7 @@ class Operation:
     origins: tuple[str, ...] = ()
     flops: int = 0
     traffic: int = 0
+    local_memory: int = field(default=0, metadata=SINCE_FORMAT_2)
 
 
 class Language(IntEnum):
@@ -103,3 +107,8 @@ class Program:
     options: str = ""
     format: BinaryFormat = BinaryFormat.NONE
     binary: Payload | None = None
+    language: Language = field(default=Language.OPENCL_C, metadata=SINCE_FORMAT_2)
+    overlaps: bool = field(default=False, metadata=SINCE_FORMAT_2)
+
+    def without_binary(self) -> Program:
+        return replace(self, format=BinaryFormat.NONE, binary=None)

@@ -16,6 +16,8 @@ class Writer:
     def __init__(self) -> None:
         self.builder = flatbuffers.Builder(1 << 16)
         self.payloads: list[Payload] = []
+        self.format = 1
+        """The oldest that holds all that was written. So what was read from an old file gives that file again."""
 
     def table(self, value: Any) -> int:
         if isinstance(value, Payload):
@@ -37,6 +39,8 @@ class Writer:
         return {"ValueType": getattr(tags, type(value).__name__), "Value": self.table(value)}
 
     def _field(self, field: Field, value: Any) -> Any:
+        if field.format > self.format and value:
+            self.format = field.format
         if field.kind is Kind.SCALAR:
             return value
         if not value:

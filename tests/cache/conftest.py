@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 import gpucache
-from gpucache_runtime.opencl import backend
+from gpucache_runtime.drivers.opencl import backend
 from support.cache_fixtures import cache, net, no_unexpected_warnings, seed  # noqa: F401
 from support.caching import scaling
 

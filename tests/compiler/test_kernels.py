@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from gpucache.build.features import FeatureQuery
+from gpucache.build.workers import Workers
 from gpucache.compiler.ir.primitives import Weights
-from gpucache.compiler.probes import Probes
 from gpucache_runtime import Device, find_device
-from gpucache_runtime.workers import Workers
 from gpucache_schema import DataType, Layout, Lifetime, Storage
 from gpucache_schema.tensor import Slices
 from support import families
@@ -19,9 +19,9 @@ TOLERANCES = {"fp32": 1e-5, "mixed": 3e-3, "fp16": 1e-2}
 
 
 @pytest.fixture(scope="module")
-def has():
+def features():
     with Workers(find_device()) as workers:
-        yield Probes(workers, DictMemo())
+        return FeatureQuery(workers, DictMemo()).result()
 
 
 def cases(*builders):
@@ -33,9 +33,9 @@ def cases(*builders):
 
 @pytest.mark.parametrize("precision", TOLERANCES)
 @pytest.mark.parametrize("storage", STORAGES)
-def test_every_family_under_every_storage_and_precision(storage, precision, has):
+def test_every_family_under_every_storage_and_precision(storage, precision, features):
     c = cases(*families.FAMILIES)
-    model = c.source_only(has=has, storage=storage, precision=precision)
+    model = c.source_only(features=features, storage=storage, precision=precision)
     c.check(model, tolerance=TOLERANCES[precision])
 
     ports = model.signatures[0].inputs + model.signatures[0].outputs
@@ -51,22 +51,22 @@ def test_every_family_under_every_storage_and_precision(storage, precision, has)
 
 
 @pytest.mark.parametrize(("storage", "precision"), [("auto", "fp32"), ("texture_2d", "mixed")])
-def test_gpu_variants_under_small_limits(storage, precision, has):
+def test_gpu_variants_under_small_limits(storage, precision, features):
     c, device = cases(*families.FAMILIES), small_gpu()
-    model = c.source_only(device, has=has, storage=storage, precision=precision)
+    model = c.source_only(device, features=features, storage=storage, precision=precision)
     assert any(op.variant.startswith("gemm_gpu") for op in model.operations())
     c.check(model, device, TOLERANCES[precision])
 
 
 @pytest.mark.parametrize("forced", [False, True], ids=["own", "small_gpu"])
 @pytest.mark.parametrize(("seed", "precision"), [(0, "fp32"), (1, "mixed")])
-def test_any_variant_is_right(seed, precision, forced, has):
+def test_any_variant_is_right(seed, precision, forced, features):
     c, device, rng = (
         cases(families.large_products, families.odd_rows),
         small_gpu() if forced else None,
         np.random.default_rng(seed),
     )
-    model = c.source_only(device, lambda options: options[rng.integers(len(options))], has, precision=precision)
+    model = c.source_only(device, lambda options: options[rng.integers(len(options))], features, precision=precision)
     c.check(model, device, TOLERANCES[precision])
 
 
@@ -81,11 +81,11 @@ def test_cpu_variants_for_other_processors(vector_width, cores):
 @pytest.mark.gpu
 @pytest.mark.parametrize("precision", ["mixed", "fp16"])
 @pytest.mark.parametrize("seed", range(3))
-def test_matrix_units_are_used_and_right(seed, precision, has):
-    if not has("mma"):
+def test_matrix_units_are_used_and_right(seed, precision, features):
+    if "mma" not in features:
         pytest.skip("no matrix units")
     c, rng = cases(families.large_products), np.random.default_rng(seed)
-    model = c.source_only(None, lambda options: options[rng.integers(len(options))], has, precision=precision)
+    model = c.source_only(None, lambda options: options[rng.integers(len(options))], features, precision=precision)
     assert sum(op.variant.startswith("gemm_mma") for op in model.operations()) >= 7
     c.check(model, tolerance=TOLERANCES[precision])
 

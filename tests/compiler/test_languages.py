@@ -56,10 +56,8 @@ def test_slang_compiles_every_portable_family(storage, precision):
 @pytest.mark.gpu
 @SETTINGS
 def test_the_kernels_in_cuda_c_compute_the_same(storage, precision, gpu):
-    if not gpu.is_nvidia:
-        pytest.skip("needs an NVIDIA card")
+    architecture = compilers.architecture(gpu)
     c, model = everything(Language.CUDA_C, storage, precision, gpu)
-    architecture = f"sm_{gpu.handle.compute_capability_major_nv}{gpu.handle.compute_capability_minor_nv}"
     binary = Payload.of(compilers.cubin(model.programs[0], architecture))
     program = replace(model.programs[0], format=BinaryFormat.CUDA_CUBIN, binary=binary)
     c.check(replace(model, programs=(program,)), gpu, 1e-5 if precision == "fp32" else 3e-3)

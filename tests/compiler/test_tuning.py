@@ -1,13 +1,11 @@
 """The search for variants, and what it remembers."""
 
 import math
-import threading
 from dataclasses import dataclass, replace
 
 from gpucache.compiler import compile_graph
 from gpucache.compiler.ir.primitives import Window
 from gpucache.compiler.passes import optimise
-from gpucache.compiler.probes import Probes
 from gpucache.compiler.schedule.scheduler import schedule
 from gpucache.compiler.target import Target
 from gpucache.compiler.tuning import trial
@@ -15,7 +13,7 @@ from gpucache.compiler.variants import Variant, variants
 from gpucache_runtime import find_device
 from gpucache_schema import Recipe
 from support.families import conv_case
-from support.graphs import Cases, DictMemo, small_gpu
+from support.graphs import Cases, DictMemo
 
 
 def network(seed):
@@ -41,14 +39,6 @@ def test_a_search_shows_progress_and_serves_retrained_weights():
     assert again.programs == model.programs
 
 
-def test_the_driver_is_never_probed_from_a_task_that_runs_beside_others(monkeypatch):
-    """A probe takes the first worker, which such a task may be using."""
-    threads, probe = set(), Probes.__call__
-    monkeypatch.setattr(Probes, "__call__", lambda *asked: threads.add(threading.current_thread()) or probe(*asked))
-    network(0).compile(small_gpu(), tune="quick")
-    assert threads == {threading.current_thread()}
-
-
 @dataclass(frozen=True)
 class Miscompiled(Variant):
     """As fast as can be, because it does nothing."""
@@ -67,7 +57,7 @@ class Miscompiled(Variant):
 
 def test_a_candidate_with_a_wrong_result_cannot_win():
     device, graph = find_device(), network(0).graph()
-    target = Target(device.info.limits, "fp32", "auto", lambda _: False)
+    target = Target(device.compiler.language, device.info.limits)
     optimise(graph, target)
     job = schedule(graph, target).jobs[0]
     first, second = variants(job, target)[:2]

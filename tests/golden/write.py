@@ -45,6 +45,8 @@ def golden_model(kind):
         signatures=tuple(signature for signature in model.signatures if signature.key != "host"),
         catalog=Payload.of(encode(Catalog((SourceTensor("x", 0, 0, DENSE, (-1, 8, 8, 4)),)))),
         labels=Payload.of("ant\ncafé\n".encode()),
+        padding=256,
+        object_alignment=128,
     )
 
 

@@ -44,7 +44,7 @@ def test_the_same_weights_are_stored_once(cache):
 
 def test_retrained_weights_compile_and_tune_nothing(cache, net, monkeypatch):
     gpucache.precompile(net, tune="quick")
-    monkeypatch.setattr("gpucache_runtime.worker.Worker.call", lambda *_: pytest.fail("the worker was needed"))
+    monkeypatch.setattr("gpucache.build.worker.Worker.call", lambda *_: pytest.fail("the worker was needed"))
     report = gpucache.precompile(scaling(9), tune="quick")
     assert (report.reason, report.compiled_kernels, report.tune) == ("same architecture, other weights", 0, "quick")
 

@@ -1,16 +1,9 @@
 import pytest
 
 from gpucache.build.binaries import with_binaries
-from gpucache_runtime import find_device
-from gpucache_runtime.workers import Workers
+from gpucache.build.workers import Workers
 from gpucache_schema import decode, encode
 from support.handmade import Forgetful, buffer_model, texture_model
-
-
-@pytest.fixture(scope="session")
-def card():
-    """The default device, whatever it is."""
-    return find_device()
 
 
 @pytest.fixture(scope="session")

@@ -8,8 +8,7 @@ from numpy.testing import assert_array_equal
 
 from gpucache.api.model import Model
 from gpucache_runtime import Arena, DeviceError, DeviceTensor, InputError, Session
-from gpucache_runtime.opencl import backend, transfers
-from gpucache_runtime.tensors import opencl_backend
+from gpucache_runtime.drivers.opencl import backend, transfers
 from gpucache_schema import DataType, Layout, Storage, TensorDescriptor, decode, encode
 from support.handmade import DENSE, HOST, SHAPE, TEXTURE, WEIGHTS
 
@@ -177,7 +176,7 @@ def test_models_share_an_arena_that_grows(buffers, queue):
         assert own.session.nbytes - two.session.nbytes == arena.nbytes == 1 << 16
         assert_array_equal(two.run(X)["y"], 1 - 6 * X)
         assert_array_equal(one.run(X)["y"], AFFINE)
-        assert opencl_backend(one.device).read(arena.blocks[0], X.nbytes) == (2 * X + WEIGHTS).tobytes()
+        assert one.device.backend().read(arena.blocks[0], X.nbytes) == (2 * X + WEIGHTS).tobytes()
     with pytest.raises(InputError, match="another device or queue"):
         model(buffers, None, queue, arena=arena)
 

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import gpucache
-from gpucache_runtime.opencl.pocl.target import better_target
+from gpucache_runtime.drivers.opencl.pocl.target import better_target
 from support.caching import PRELUDE, elsewhere, finish, scaling
 
 UNSHARE = ["unshare", "--map-root-user", "--mount", "sh", "-c"]

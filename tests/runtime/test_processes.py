@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from gpucache.build.binaries import with_binaries
+from gpucache.build.workers import Workers
 from gpucache_runtime import BuildError, Device, DeviceError, LaunchLimitError, devices, find_device
-from gpucache_runtime.workers import Workers
 from gpucache_schema import BinaryFormat, Program, encode
 from support.errands import abort, process_id
 from support.handmade import PRELUDE, Forgetful
@@ -123,8 +123,8 @@ def test_the_worker_ends_with_a_killed_parent(tmp_path):
 import os, sys, threading
 sys.path.append({str(Path(__file__).parents[1])!r})
 from gpucache_runtime import find_device
-from gpucache_runtime.worker import Worker
-from gpucache_runtime.workers import Workers
+from gpucache.build.worker import Worker
+from gpucache.build.workers import Workers
 from support.errands import process_id, sleep
 worker = Worker(find_device())
 print(worker.call(process_id), flush=True)

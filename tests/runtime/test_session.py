@@ -23,7 +23,7 @@ def session(request, buffers, card, monkeypatch):
     if request.param == "opencl as on nvidia":
         if not card.is_pocl_cpu:
             pytest.skip("PoCL stands in for NVIDIA's driver")
-        monkeypatch.setattr(Device, "is_nvidia", True)
+        monkeypatch.setattr(type(card.adapter), "is_nvidia", True)
     with Session(buffers, host=HOST, executor=request.param.split()[0]) as opened:
         yield opened
 

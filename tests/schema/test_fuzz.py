@@ -1,5 +1,6 @@
 import random
 import tracemalloc
+from dataclasses import replace
 
 import pytest
 
@@ -79,8 +80,7 @@ def test_shared_tables_cannot_blow_up(sample, monkeypatch):
 
 
 def test_a_later_format_asks_for_an_upgrade(sample, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(codec, "FORMAT_VERSION", codec.FORMAT_VERSION + 1)
-        data = encode(sample)
+    data = encode(replace(sample, padding=64, object_alignment=64))
+    monkeypatch.setattr(codec, "FORMAT_VERSION", 1)
     with pytest.raises(NewerFormatError, match="upgrade"):
         decode(data)

@@ -1,22 +1,30 @@
 """NVRTC and Slang, from their makers' wheels. Neither needs a GPU."""
 
 import ctypes
+from contextlib import suppress
 from ctypes import byref, c_char_p, c_size_t, c_void_p
 from importlib.metadata import PackageNotFoundError, files
 
 import pytest
 
 
-def library(distribution, name):
-    try:
-        paths = [path.locate() for path in files(distribution) if path.name.startswith(name)]
-    except PackageNotFoundError:
-        pytest.skip(f"needs {distribution}")
-    return ctypes.CDLL(str(paths[0]))
+def library(name, *distributions):
+    for distribution in distributions:
+        with suppress(PackageNotFoundError):
+            return ctypes.CDLL(next(str(path.locate()) for path in files(distribution) if path.name.startswith(name)))
+    pytest.skip(f"needs {distributions[0]}")
+
+
+def architecture(device):
+    """Skips the test unless it is an NVIDIA card."""
+    if not device.is_nvidia:
+        pytest.skip("needs an NVIDIA GPU")
+    return f"sm_{device.handle.compute_capability_major_nv}{device.handle.compute_capability_minor_nv}"
 
 
 def cubin(program, architecture):
-    nvrtc, handle, size = library("nvidia-cuda-nvrtc-cu12", "libnvrtc.so"), c_void_p(), c_size_t()
+    nvrtc = library("libnvrtc.so", "nvidia-cuda-nvrtc-cu12", "nvidia-cuda-nvrtc")
+    handle, size = c_void_p(), c_size_t()
     assert not nvrtc.nvrtcCreateProgram(byref(handle), program.source.encode(), b"kernels.cu", 0, None, None)
 
     def fetch(what):
@@ -32,7 +40,7 @@ def cubin(program, architecture):
 
 def spirv(program):
     """One module, with an entry point for each kernel."""
-    slang, size = library("slangpy", "libslang-compiler.so"), c_size_t()
+    slang, size = library("libslang-compiler.so", "slangpy"), c_size_t()
     for function in (slang.spCreateSession, slang.spCreateCompileRequest, slang.spGetCompileRequestCode):
         function.restype = c_void_p
     slang.spGetDiagnosticOutput.restype = c_char_p

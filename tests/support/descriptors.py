@@ -22,6 +22,7 @@ from gpucache_schema import (
     HostStep,
     InputShape,
     IntScalar,
+    Language,
     Layout,
     Lifetime,
     Loop,
@@ -92,7 +93,7 @@ floats = st.builds(FloatScalar, texts, st.floats(width=32)) | st.builds(
 )
 objects = st.builds(DataObject, texts, tensors([Storage.BUFFER], filled=st.just(True)))
 programs = st.builds(Program, texts, texts) | st.builds(
-    Program, texts, texts, st.sampled_from(list(BinaryFormat)[1:]), payloads
+    Program, texts, texts, st.sampled_from(list(BinaryFormat)[1:]), payloads, st.sampled_from(Language), flags
 )
 catalogs = st.builds(
     Catalog, tuples(st.builds(SourceTensor, texts, signed(32), signed(32), tensors(), tuples(signed(64))))
@@ -139,7 +140,7 @@ def operations(draw, indices, program):
     group = draw(tuples(st.integers(1, 4), 3, 3))
     grid = tuple(size * draw(st.integers(1, 99)) for size in group)
     kernel = draw(st.sampled_from(["k", "_Conv_2"]))
-    rest = program, texts, tuples(texts), st.integers(0, (1 << 64) - 1), counts
+    rest = program, texts, tuples(texts), st.integers(0, (1 << 64) - 1), counts, st.integers(0, 1 << 20)
     return Operation(kernel, draw(arguments(indices)), grid, group, *map(draw, rest))
 
 
@@ -169,7 +170,7 @@ def models(draw):
     signatures = tuples(st.builds(Signature, texts, signed(32), ports, ports, steps), 2, 1)
     device, extras = DeviceInfo(draw(identities), draw(limits)), st.none() | payloads
     arenas = (draw(st.integers(512, 1 << 40)),)
-    rest = map(draw, (signatures, steps, extras, extras))
+    rest = map(draw, (signatures, steps, extras, extras, st.integers(0, 512), st.integers(0, 512)))
     return CompiledModel(device, draw(recipes), built, placed, tuple(regions), arenas, *rest)
 
 

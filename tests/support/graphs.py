@@ -61,11 +61,11 @@ class Cases:
         return Graph([Function("", 0, self.inputs, self.outputs, self.b.block)])
 
     def source_only(
-        self, device=None, pick=lambda options: options[0], has=lambda _: False, language=Language.OPENCL_C, **recipe
+        self, device=None, pick=lambda options: options[0], features=frozenset(), language=Language.OPENCL_C, **recipe
     ):
         """The model without binaries, with the variants that `pick` chooses."""
         info, recipe, graph = (device or find_device()).info, Recipe(**recipe), self.graph()
-        target = Target(info.limits, recipe.precision, recipe.storage, has, language)
+        target = Target(language, info.limits, features, recipe.precision, recipe.storage)
         optimise(graph, target)
         plan = schedule(graph, target)
         return assemble(plan, [write(job, pick(variants(job, target)), target) for job in plan.jobs], info, target)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import cast
 
+from gpucache.build.workers import worker_count
 from gpucache.compiler.codegen.kernel import Kernel, program
 from gpucache.compiler.schedule import memory
 from gpucache.compiler.schedule.jobs import JobStep, Schedule
 from gpucache.compiler.target import Target
-from gpucache_runtime.workers import worker_count
 from gpucache_schema import CompiledModel, DeviceInfo, Recipe
 
 MAX_PROGRAMS = 4
@@ -34,4 +34,11 @@ def assemble(
     model = model.map_operations(lambda step: operations[cast(JobStep, step).job])
     steps = [*model.setup, *(step for signature in model.signatures for step in signature.all_steps())]
     plan = memory.plan(schedule.slots, steps, target.limits)
-    return replace(model, tensors=plan.tensors, regions=plan.regions, arenas=plan.arenas)
+    return replace(
+        model,
+        tensors=plan.tensors,
+        regions=plan.regions,
+        arenas=plan.arenas,
+        padding=memory.PADDING,
+        object_alignment=memory.MIN_ALIGNMENT,
+    )

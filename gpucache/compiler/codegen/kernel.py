@@ -122,8 +122,8 @@ def _if_inside(length: int, width: int, statements: list[str]) -> list[str]:
 
 def program(kernels: Sequence[Kernel], target: Target) -> Program:
     """Users' code lies in preludes and functions. All of that comes before the first body, and so before its macros."""
-    syntax, overlap = SYNTAXES[target.language], target.gpu and target.has("overlap")
-    ptx = overlap or (target.gpu and target.has("ptx"))
+    syntax, overlap = SYNTAXES[target.language], target.gpu and "overlap" in target.features
+    ptx = overlap or (target.gpu and "ptx" in target.features)
     parts = [
         includes.prelude(syntax.prelude, {"GPU": target.gpu, "PTX": ptx, "OVERLAP": overlap}),
         *dict.fromkeys(prelude for kernel in kernels for prelude in kernel.preludes),
@@ -131,4 +131,4 @@ def program(kernels: Sequence[Kernel], target: Target) -> Program:
         *(kernel.body for kernel in kernels),
         syntax.ending,
     ]
-    return Program("\n\n".join(parts), syntax.options)
+    return Program("\n\n".join(parts), syntax.options, language=target.language, overlaps=overlap)

@@ -5,7 +5,7 @@
 // TILE_ROWS             0 if not even one row fits in local memory
 // Factor, Weights       the type of the tile's elements, and that of a vector of weights
 // UNIT                  the depth that one step multiplies. It is more than 1 with either of these:
-// PAIRS                   bytes are multiplied as pairs of shorts, which is one instruction with PAIR_INSTRUCTION
+// PAIRS                   bytes are multiplied as pairs of shorts, which is one instruction on x86
 // DOTS                    there are hardly any columns, so a vector holds partial sums of one
 // COMPUTED              whether reading the source takes more than a load
 // STRETCH               with few channels, the vector width for copying a whole row of the window. Otherwise 0
@@ -68,7 +68,7 @@ INLINE void gather_row(PARAMETERS, __local Factor* row, int batch, int m) {
 #endif
 #endif
 
-#if PAIR_INSTRUCTION
+#if PAIRS && WIDTH == 8 && defined(__AVX2__)
 #define multiply(a, b) __builtin_ia32_pmaddwd256(as_short16((int8)(a)), b)
 #elif PAIRS
 #define multiply(a, b) ((a << 16 >> 16) * (BITS_AS(Sums, b) << 16 >> 16) + (a >> 16) * (BITS_AS(Sums, b) >> 16))

@@ -10,6 +10,8 @@ from gpucache_schema import Branch, DeviceLimits, Lifetime, Loop, Region, Step, 
 
 MIN_ALIGNMENT = 128
 """The size of the widest vector that a kernel loads."""
+PADDING = 256
+"""How far a kernel's last vectors may reach past the data."""
 
 
 class Plan(NamedTuple):

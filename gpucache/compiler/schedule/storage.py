@@ -37,4 +37,4 @@ def fits(tensor: TensorDescriptor, target: Target) -> bool:
         return False
     if tensor.storage is Storage.SINGLE_TEXTURE_2D:
         return Slices.of(tensor.shape).slices == 1
-    return tensor.storage is not Storage.TEXTURE_3D or target.has("image_3d_writes")
+    return tensor.storage is not Storage.TEXTURE_3D or "image_3d_writes" in target.features

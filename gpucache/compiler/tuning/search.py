@@ -10,14 +10,14 @@ from blake3 import blake3
 
 from gpucache.build.memo import Memo
 from gpucache.build.progress import Progress
+from gpucache.build.worker import Worker
+from gpucache.build.workers import Workers
 from gpucache.compiler.codegen.kernel import Kernel
 from gpucache.compiler.schedule.jobs import Job
 from gpucache.compiler.target import Target
 from gpucache.compiler.tuning import trial
 from gpucache.compiler.variants import Variant, variants, write
 from gpucache_runtime import DeviceError
-from gpucache_runtime.worker import Worker
-from gpucache_runtime.workers import Workers
 
 
 class Effort(NamedTuple):
@@ -88,13 +88,9 @@ def _search(
     keys = sorted(problems, key=lambda key: -_weight(problems[key]))
     width = len(workers.members)
 
-    def written(key: str) -> tuple[str, list[Variant], bytes]:
-        """Writing kernels may probe the driver, which takes a worker. So it is done while all of them are idle."""
+    def prepare(worker: Worker, key: str) -> tuple[Worker, list[Variant]]:
         candidates = _spread(problems[key].options, count)
-        return key, candidates, trial.model(problems[key].job, candidates, workers.device.info, target)
-
-    def prepare(worker: Worker, task: tuple[str, list[Variant], bytes]) -> tuple[Worker, list[Variant]]:
-        key, candidates, model = task
+        model = trial.model(problems[key].job, candidates, workers.device.info, target)
         try:
             worker.call(trial.prepare, key, model)
         except DeviceError:  # A driver that fails on one candidate costs this problem its search, and no more.
@@ -106,7 +102,7 @@ def _search(
             break
         progress("tuning", start, len(keys))
         batch = keys[start : start + width]
-        for key, (worker, candidates) in zip(batch, workers.map(prepare, [*map(written, batch)]), strict=True):
+        for key, (worker, candidates) in zip(batch, workers.map(prepare, batch), strict=True):
             with suppress(DeviceError):
                 if candidates and (seconds := worker.call(trial.measure, key)):
                     seconds[0] *= MARGIN

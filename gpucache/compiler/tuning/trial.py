@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpucache.build.binaries import build_binary
 from gpucache.compiler.codegen.assembly import assemble
 from gpucache.compiler.ir.graph import Value
 from gpucache.compiler.schedule import storage
@@ -17,8 +18,7 @@ from gpucache.compiler.schedule.jobs import Job, Schedule, Slot
 from gpucache.compiler.target import Target
 from gpucache.compiler.variants import Variant, variants, write
 from gpucache_runtime import Device, Session
-from gpucache_runtime.native import build_binary
-from gpucache_runtime.trials import trials
+from gpucache_runtime.drivers.trials import trials
 from gpucache_schema import (
     CompiledModel,
     DeviceInfo,
@@ -68,7 +68,8 @@ def prepare(device: Device, key: str, encoded: bytes) -> None:
     trial = decode(encoded, CompiledModel)
     tensors = (replace(t, descriptor=_random(t.descriptor)) if t.name == "source" else t for t in trial.tensors)
     trial = replace(trial, tensors=tuple(tensors))
-    if device.is_nvidia:  # A cubin is replayed as a CUDA graph, where the cost of launches hides no differences.
+    # Another driver may run the model's binaries, with launches so cheap that they hide no differences.
+    if device.adapter.location is not None:
         binary_format, binary = build_binary(device, trial.programs[0], list(trials(trial, 0).values()))
         trial = replace(trial, programs=(replace(trial.programs[0], format=binary_format, binary=Payload.of(binary)),))
     _prepared[key] = Session(trial, device), trial

@@ -45,7 +45,6 @@ class CpuGemm(Variant):
             "WIDTH": width,
             "UNIT": unit,
             "PAIRS": pairs,
-            "PAIR_INSTRUCTION": pairs and width == 8 and target.has("pair_products"),
             "DOTS": dots,
             "COMPUTED": bool(p.computed),
             "STRETCH": stretch,

@@ -57,7 +57,7 @@ class GpuGemm(Variant):
         operands = Operands(writer)
         p = operands.product
         in_half = target.precision == "fp16" and p.weight_dtype == np.float16 and p.k <= MAX_HALF_TERMS * self.split
-        in_half = in_half and target.has("half_arithmetic")
+        in_half = in_half and "half_arithmetic" in target.features
         if in_half:
             writer.preludes[includes.prelude("half_arithmetic.cl")] = None
         factor = "half" if in_half else p.sum_type

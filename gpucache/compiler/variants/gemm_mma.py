@@ -130,7 +130,7 @@ def variants(p: Product, job: Job, target: Target) -> list[Variant]:
     else:
         suits = target.half and p.sum_type == "float" and p.weight_dtype.kind == p.src_dtype.kind == "f"
     # With a fused window, gathering is the work, and the general variant spreads that over more work items.
-    if not (suits and p.computed <= 1 and p.m >= 8 and p.k >= 16 and target.has("mma")):
+    if not (suits and p.computed <= 1 and p.m >= 8 and p.k >= 16 and "mma" in target.features):
         return []
     return [*_ranked(p, _copies_rows(p, job), target.group_size, target.local_memory, target.limits.compute_units)]
 

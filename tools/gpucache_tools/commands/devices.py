@@ -8,7 +8,7 @@ from gpucache_tools import options, output
 @options.device
 @options.json
 def command(device: str | None, as_json: bool) -> None:
-    """List the OpenCL devices. A star marks the one that models run on."""
+    """List the devices. A star marks the one that models run on."""
     chosen = find_device(device)
     found = [(number, each is chosen, each.info) for number, each in enumerate(devices())]
     if as_json:

@@ -14,7 +14,7 @@ from gpucache_tools.models import load_model
 @click.command()
 @click.option("--arguments", is_flag=True, help="Also show each step's tensors, weights and scalars.")
 @click.option("--tensors", is_flag=True, help="Also show each tensor's storage and place in memory.")
-@click.option("--source", "show_source", is_flag=True, help="Print the kernels' OpenCL source instead.")
+@click.option("--source", "show_source", is_flag=True, help="Print the kernels' source instead.")
 @options.model
 @options.json
 def command(arguments: bool, tensors: bool, show_source: bool, as_json: bool, **load: Any) -> None:

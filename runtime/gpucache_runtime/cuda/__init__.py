@@ -1,1 +1,0 @@
-"""The second executor: the same cubins, replayed as CUDA graphs. It needs NVIDIA's driver and no toolkit."""

@@ -1,0 +1,1 @@
+"""One folder for each driver. The rest of gpucache finds them in `registry`, and uses them through `protocol`."""

@@ -1,0 +1,140 @@
+"""A run is a loop of enqueues."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+
+from gpucache_runtime.drivers.backend import MAX_PINNED, Action, Memory, Staging
+from gpucache_runtime.drivers.opencl import external
+from gpucache_runtime.drivers.opencl.errors import check_status, status_name, using_driver
+from gpucache_runtime.drivers.opencl.images import create_image
+from gpucache_runtime.drivers.opencl.kernels import KernelLaunch, api
+from gpucache_runtime.drivers.opencl.programs import build
+from gpucache_runtime.drivers.opencl.transfers import DirectStaging, PinnedStaging, to_device, to_host
+from gpucache_runtime.drivers.opencl.views import sub_buffer
+from gpucache_runtime.errors import DeviceError
+from gpucache_schema import DeviceLimits, Operation, Program, TensorDescriptor
+from gpucache_schema.payload import Bytes
+
+_COMPLETE = cl.command_execution_status.COMPLETE
+
+
+class OpenCLBackend:
+    is_image = staticmethod(external.is_image)
+    check_access = staticmethod(external.check_access)
+    address = staticmethod(external.address)
+
+    def __init__(self, queue: cl.CommandQueue, limits: DeviceLimits) -> None:
+        self.queue, self._limits = queue, limits
+        self._discrete = not queue.device.host_unified_memory
+        self._events: list[cl.Event] = []
+        """Of the commands whose outcome has not been looked at yet."""
+
+    def active(self) -> AbstractContextManager[None]:
+        return using_driver()
+
+    def allocate(self, size: int) -> Memory:
+        return cl.Buffer(self.queue.context, cl.mem_flags.READ_WRITE, size)
+
+    def arena(self, size: int) -> Memory:
+        return self.allocate(size)
+
+    def view(self, memory: Memory, offset: int, size: int) -> Memory:
+        return sub_buffer(memory, offset, max(size, 1))
+
+    def image(self, descriptor: TensorDescriptor) -> Memory:
+        return create_image(self.queue.context, descriptor, self._limits)
+
+    def write(self, memory: Memory, data: Bytes, offset: int = 0) -> None:
+        if len(data):
+            to_device(self.queue, memory, data, offset)
+
+    def write_later(self, memory: Memory, array: NDArray[Any]) -> None:
+        self._events.append(to_device(self.queue, memory, array.copy(), wait=False))
+
+    def read(self, memory: Memory, size: int, offset: int = 0) -> memoryview:
+        data = np.empty(size, np.uint8)
+        if size:
+            self._events.append(to_host(self.queue, memory, data, offset, wait=False))
+            self.wait()
+        return data.data
+
+    def fill(self, memory: Memory, byte: int, size: int) -> None:
+        if isinstance(memory, cl.Image):
+            self.write(memory, bytes([byte]) * size)
+        elif size:
+            cl.enqueue_fill_buffer(self.queue, memory, bytes([byte]), 0, size)
+
+    def staging(self, descriptor: TensorDescriptor) -> Staging:
+        kind = PinnedStaging if self._discrete and descriptor.nbytes <= MAX_PINNED else DirectStaging
+        return kind(self.queue, descriptor, self._events)
+
+    def load(self, program: Program, binary: bytes | None) -> cl.Program:
+        return build(self.queue, program, binary)
+
+    def launch(self, program: cl.Program, operation: Operation, memories: Sequence[Memory]) -> KernelLaunch:
+        return KernelLaunch(program, operation, memories)
+
+    def batch(self, launches: Sequence[KernelLaunch]) -> Action:
+        queue, events, enqueue = self.queue, self._events, api.clEnqueueNDRangeKernel
+        calls = [launch.call(queue) for launch in launches]
+        proven = False
+
+        def run() -> None:
+            nonlocal proven
+            if proven:
+                for call in calls:
+                    if status := enqueue(*call):
+                        check_status(status, "clEnqueueNDRangeKernel")
+            else:  # A driver that compiles at the first launch reports a failure in that launch's event alone.
+                events.extend([launch.enqueue(queue) for launch in launches])
+                proven = True
+
+        return run
+
+    def timed(self, launches: Sequence[KernelLaunch]) -> Callable[[], list[float]]:
+        queue = cl.CommandQueue(self.queue.context, self.queue.device, cl.command_queue_properties.PROFILING_ENABLE)
+
+        def run() -> list[float]:
+            self.wait()
+            events = [launch.enqueue(queue) for launch in launches]
+            cl.wait_for_events(events)
+            return [(event.profile.end - event.profile.start) * 1e-9 for event in events]
+
+        return run
+
+    def adopt(self, value: Any, descriptor: TensorDescriptor, what: str) -> Memory:
+        return external.checked_memory(value, descriptor, self.queue, what)
+
+    def set_memory(self, launch: KernelLaunch, position: int, memory: Memory) -> None:
+        launch.set(position, memory)
+
+    def follow(self, queue: cl.CommandQueue, what: str) -> None:
+        external.follow(self.queue, queue, what)
+
+    def used_until(self, owner: object, event: cl.Event) -> None:
+        if hasattr(owner, "add_event"):  # An Array has it.
+            owner.add_event(event)
+
+    def flush(self) -> cl.Event:
+        """It also forgets what has finished well."""
+        marker = cl.enqueue_marker(self.queue)
+        self.queue.flush()
+        statuses = (event.command_execution_status for event in self._events)
+        del self._events[: next((n for n, status in enumerate(statuses) if status != _COMPLETE), len(self._events))]
+        return marker
+
+    def wait(self) -> None:
+        self.queue.finish()
+        status = min([event.command_execution_status for event in self._events], default=_COMPLETE)
+        self._events.clear()
+        if status < _COMPLETE:
+            raise DeviceError(f"a kernel failed on the device ({status_name(status)})")
+
+    def close(self) -> None:
+        """Memory objects are freed with their last reference, which a caller's tensor may hold."""
+        self._events.clear()

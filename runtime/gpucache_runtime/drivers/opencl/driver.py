@@ -1,0 +1,42 @@
+"""OpenCL as a Driver. pyopencl is imported on first use, as that is slow."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gpucache_runtime.drivers.opencl.icd import driver_installed
+from gpucache_schema import CompiledModel, Language
+
+if TYPE_CHECKING:
+    from gpucache_runtime.drivers.protocol import Adapter, Compiler
+
+
+class OpenCLDriver:
+    name = "opencl"
+
+    @functools.cached_property
+    def compiler(self) -> Compiler:
+        from gpucache_runtime.drivers.opencl.compiler import OpenCLCompiler
+
+        return OpenCLCompiler()
+
+    def installed(self) -> bool:
+        return driver_installed()
+
+    def warm_up(self, *, needed: bool) -> None:
+        """The slow part is the import of pyopencl, and a thread would only take turns with the load for that."""
+
+    def adapters(self) -> list[Adapter]:
+        from gpucache_runtime.drivers.opencl.adapter import OpenCLAdapter, handles
+
+        return [OpenCLAdapter(self, handle) for handle in handles()]
+
+    def obstacle(self, model: CompiledModel) -> str:
+        foreign = any(program.language is not Language.OPENCL_C for program in model.programs)
+        return "the model's kernels are not OpenCL C" if foreign else ""
+
+    def private_caches(self, folder: Path) -> Mapping[str, str]:
+        return {"POCL_CACHE_DIR": str(folder / "pocl"), "POCL_KERNEL_CACHE": "1"}

@@ -1,0 +1,83 @@
+"""Kernel objects and their launches, through ctypes.
+
+pyopencl generates Python code for each kernel object, which is slow and never freed, and asks for an event with each
+launch, which takes a fifth of the launch on NVIDIA. Handles are shared with pyopencl, which does all the rest.
+"""
+
+import ctypes
+import functools
+import sys
+import weakref
+from collections.abc import Sequence
+from ctypes import byref, c_int, c_size_t, c_uint, c_void_p
+from typing import Any, NamedTuple
+
+import pyopencl as cl
+
+from gpucache_runtime.drivers.backend import Memory, mismatch, packed_scalars
+from gpucache_runtime.drivers.opencl.errors import check_status, status_name
+from gpucache_runtime.forks import inherited
+from gpucache_schema import Operation
+
+# The ICD loader that pyopencl uses. Outside Windows, a library's handle also finds the symbols of those that it needs.
+api = ctypes.CDLL("OpenCL" if sys.platform == "win32" else cl._cl.__file__)
+api.clCreateKernel.restype = c_void_p
+
+
+class SvmPointer(NamedTuple):
+    """An address in shared virtual memory. `owner` keeps that memory alive."""
+
+    address: int
+    owner: object
+
+
+class KernelLaunch:
+    """Each launch has a kernel object of its own, so that its arguments are set once. It does not keep them alive."""
+
+    def __init__(self, program: cl.Program, operation: Operation, memories: Sequence[Memory]) -> None:
+        self.operation = operation
+        status, count = c_int(), c_uint()
+        self._kernel = c_void_p(api.clCreateKernel(c_void_p(program.int_ptr), operation.kernel.encode(), byref(status)))
+        self._check(status.value)
+        weakref.finalize(self, _release, self._kernel).atexit = False
+        self._check(api.clGetKernelInfo(self._kernel, int(cl.kernel_info.NUM_ARGS), c_size_t(4), byref(count), None))
+        values = [*memories, *packed_scalars(operation.arguments)]
+        if operation.local_memory:
+            values.append(cl.LocalMemory(operation.local_memory))
+        if count.value != len(values):
+            raise mismatch(operation, f"it takes {count.value} arguments and is given {len(values)}")
+        for position, value in enumerate(values):
+            self.set(position, value)
+
+    def set(self, position: int, value: Any) -> None:
+        if isinstance(value, SvmPointer):
+            self._check(api.clSetKernelArgSVMPointer(self._kernel, position, c_void_p(value.address)))
+        elif isinstance(value, cl.LocalMemory):
+            self._check(api.clSetKernelArg(self._kernel, position, c_size_t(value.size), None))
+        else:
+            data = value if isinstance(value, bytes) else bytes(c_void_p(value.int_ptr))
+            self._check(api.clSetKernelArg(self._kernel, position, c_size_t(len(data)), data))
+
+    def call(self, queue: cl.CommandQueue) -> tuple[Any, ...]:
+        """The arguments of clEnqueueNDRangeKernel, with no event."""
+        grid, group = _sizes(tuple(self.operation.grid)), _sizes(tuple(self.operation.work_group))
+        return c_void_p(queue.int_ptr), self._kernel, 3, None, grid, group, 0, None, None
+
+    def enqueue(self, queue: cl.CommandQueue) -> cl.Event:
+        event = c_void_p()
+        check_status(api.clEnqueueNDRangeKernel(*self.call(queue)[:-1], byref(event)), self.operation.kernel)
+        return cl.Event.from_int_ptr(event.value or 0, retain=False)
+
+    def _check(self, status: int) -> None:
+        if status:
+            raise mismatch(self.operation, status_name(status))
+
+
+@functools.lru_cache(maxsize=1024)
+def _sizes(sizes: tuple[int, ...]) -> Any:
+    return (c_size_t * 3)(*sizes)
+
+
+def _release(kernel: c_void_p) -> None:
+    if not inherited():
+        api.clReleaseKernel(kernel)
