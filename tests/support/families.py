@@ -6,6 +6,7 @@ import numpy as np
 
 from gpucache.compiler.expressions.functions import exp, maximum
 from gpucache.compiler.ir.primitives import Weights, Window
+from gpucache.compiler.nn.scatter import update_slice
 
 
 def relu(x):
@@ -91,7 +92,18 @@ def reductions(c):
     c.expect("softmax", softmax, np.exp(data) / np.exp(data).sum(4, keepdims=True))
 
 
-FAMILIES = (products, depthwise, elementwise, index_maps, reductions)
+def updates(c):
+    (x, data), (rows, new), (start, _) = c.input((2, 5, 8)), c.input((2, 2, 8)), c.input((3,), np.int32, [0, 3, 7])
+    y = update_slice(
+        c.b, update_slice(c.b, c.map(relu, x), c.map(relu, rows), start), c.b.slice(rows, [slice(1)] * 3), start
+    )
+    expected = np.maximum(data, 0)
+    expected[:, 3:] = np.maximum(new, 0)
+    expected[0, 3, 7] = new[0, 0, 0]
+    c.expect("updates", c.map(add, y, y), 2 * expected)
+
+
+FAMILIES = (products, depthwise, elementwise, index_maps, reductions, updates)
 
 
 def large_products(c):

@@ -38,6 +38,7 @@ class Cases:
         self.rng = np.random.default_rng(seed)
         self.inputs, self.outputs = [], []
         self.feeds, self.expected = [], []
+        self.variables = []
 
     def random(self, shape, dtype=np.float32):
         if np.dtype(dtype).kind == "f":
@@ -58,7 +59,7 @@ class Cases:
         return self.b.elementwise(lambda **elements: formula(*elements.values()), dtype, named)
 
     def graph(self):
-        return Graph([Function("", 0, self.inputs, self.outputs, self.b.block)])
+        return Graph([Function("", 0, self.inputs, self.outputs, self.b.block)], self.variables)
 
     def source_only(
         self, device=None, pick=lambda options: options[0], features=frozenset(), language=Language.OPENCL_C, **recipe

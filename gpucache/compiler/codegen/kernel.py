@@ -9,11 +9,12 @@ from pathlib import PurePath
 from blake3 import blake3
 
 from gpucache.compiler.codegen import ctype, includes, pieces
+from gpucache.compiler.codegen.access import Access
 from gpucache.compiler.codegen.includes import Macros
-from gpucache.compiler.codegen.index import Index
+from gpucache.compiler.codegen.index import Index, atom
 from gpucache.compiler.codegen.languages import SYNTAXES
 from gpucache.compiler.codegen.values import KERNEL_NAME, Values
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.ir.graph import Node, Value
 from gpucache.compiler.target import Target
 from gpucache_schema import Layout, Operation, Program
 
@@ -40,7 +41,7 @@ class KernelWriter(Values):
         """
         place = "row, column, sums" if linked else "row, column"
         return {
-            "Result": ctype.register(self.job.group.output.dtype),
+            "Result": ctype.register(self.job.group.written.dtype),
             f"epilogue({place})": f"{self._epilogue(length, width, linked)}(ARGUMENTS, {place})",
             "store_dst(row, column, result)": f"{self._store(length, width)}(ARGUMENTS, row, column, result)",
             f"write_dst({place})": f"store_dst(row, column, epilogue({place}))",
@@ -72,7 +73,7 @@ class KernelWriter(Values):
         return Kernel(operation, preludes, functions.replace(KERNEL_NAME, name), body.replace(KERNEL_NAME, name))
 
     def _epilogue(self, length: int, width: int, linked: Value | None) -> str:
-        output = self.job.group.output
+        output = self.job.group.written
         result = ctype.register(output.dtype)
         sums = ctype.register(linked.dtype) if linked else ""
         vectors = all(op.vectorisable for op, _ in self.chain(output))
@@ -100,6 +101,8 @@ class KernelWriter(Values):
         piece = 4 if access.sliced else ctype.widest(width, length)
 
         def body() -> list[str]:
+            if update := self.job.group.update:
+                return self._update(update, access, Index("row", "column", length), width)
             whole = [access.store("result", Index("row", "column", length), width) + ";"]
             if piece == width and length % width == 0:
                 return whole
@@ -109,7 +112,28 @@ class KernelWriter(Values):
                 return [*_if_inside(length, width, [*whole, "return;"]), *in_pieces]
             return in_pieces
 
-        return self.function("store", width, "void", f", {ctype.vector(access.register, width)} result", body)
+        extra = f", {ctype.vector(access.register, width)} result"
+        return self.function("store", width, "void", extra, lambda: [*self._followers(length, width), *body()])
+
+    def _followers(self, length: int, width: int) -> list[str]:
+        """Each gets the `result` as it would have read it from memory."""
+        stored, calls = ctype.narrowed(self.job.destination.descriptor.dtype.numpy, width, "result"), []
+        for job in self.job.followers:
+            writer = KernelWriter(job, self.target, self)
+            result = f"{writer._epilogue(length, width, self.job.group.output)}(ARGUMENTS, row, column, {stored})"
+            calls.append(f"{writer._store(length, width)}(ARGUMENTS, row, column, {result});")
+        return calls
+
+    def _update(self, node: Node, access: Access, index: Index, width: int) -> list[str]:
+        """Store a vector of new elements in the row that they replace. Its width divides the rows."""
+        (rows, length), places = node.output.shape, node.inputs[2]
+        new = index.in_rows_of(length)
+        place = self.read(places, Index.at(atom(new.row), places.size), 1, "places")
+        # The tuner tries kernels on random inputs.
+        return [
+            f"const int place = min(max({place}, 0), {rows - 1});",
+            access.store("result", new._replace(row="place"), width) + ";",
+        ]
 
     def _stores_anywhere(self, length: int, width: int) -> bool:
         """Whether a vector that lies inside a row needs no pieces, wherever it starts."""

@@ -33,12 +33,13 @@ KERNEL_NAME = "@kernel"
 
 
 class Values:
-    def __init__(self, job: Job, target: Target) -> None:
+    def __init__(self, job: Job, target: Target, leader: Values | None = None) -> None:
+        """A follower's values add to the kernel of its `leader`."""
         self.job, self.target = job, target
         self.syntax = SYNTAXES[target.language]
-        self.parameters = Parameters(self.syntax)
-        self.functions: list[str] = []
-        self.preludes: dict[str, None] = {}
+        self.parameters: Parameters = leader.parameters if leader else Parameters(self.syntax)
+        self.functions: list[str] = leader.functions if leader else []
+        self.preludes: dict[str, None] = leader.preludes if leader else {}
         self.computed = {node.output: node for node in job.group.nodes}
         self.row_reductions = {node.output: f"reduced{n}" for n, node in enumerate(job.group.row_reductions)}
         self._names: dict[Hashable, str] = {}
@@ -70,7 +71,7 @@ class Values:
         """The name of a function of a row, a column and `extra` parameters. It is written on first use."""
         if (purpose, key) not in self._names:
             statements = [f"  {line}" for line in body()]
-            name = self._names[purpose, key] = f"{KERNEL_NAME}_{purpose}{len(self._names)}"
+            name = self._names[purpose, key] = f"{KERNEL_NAME}_{purpose}{len(self.functions)}"
             head = f"INLINE {result} {name}(PARAMETERS, int row, int column{extra}) {{"
             self.functions.append("\n".join([head, *statements, "}"]))
         return self._names[purpose, key]

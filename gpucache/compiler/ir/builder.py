@@ -19,6 +19,7 @@ from gpucache.compiler.ir.primitives import (
     Pad,
     Reduce,
     ReduceKind,
+    Update,
     View,
     Weights,
     Window,
@@ -170,6 +171,10 @@ class Builder:
         out = self.placeholder(first.dtype, (*first.shape[:axis], sum(x.shape[-1] for x in rows)))
         shape = (*first.shape[:axis], sum(x.shape[axis] for x in parts), *first.shape[axis + 1 :])
         return self.reshape(self._emit(Concat(), rows, out), shape)
+
+    def update(self, x: Value, rows: Value, places: Value) -> Value:
+        """See Update."""
+        return self._emit(Update(), [x, rows, places], self.placeholder(x.dtype, x.shape))
 
     # Arithmetic
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from gpucache.compiler.expressions.evaluator import Evaluator, Known, TooManyTurns
 from gpucache.compiler.expressions.tree import INT, Verbatim
 from gpucache.compiler.ir.graph import Primitive, Value
-from gpucache.compiler.ir.primitives import Compute, Concat, Elementwise, Pad, Reduce, View, identity
+from gpucache.compiler.ir.primitives import Compute, Concat, Elementwise, Pad, Reduce, Update, View, identity
 
 ALWAYS_FOLDED = 64
 """Results of this few elements, such as shapes, are folded whatever the budget."""
@@ -60,6 +60,10 @@ def _evaluate(op: Primitive, arrays: list[NDArray[Any]], out: Value) -> NDArray[
             return np.pad(arrays[0], widths, constant_values=arrays[1])
         case Concat():
             return np.concatenate(arrays, -1)
+        case Update():
+            updated = arrays[0].copy()
+            updated[arrays[2]] = arrays[1]
+            return updated
         case Reduce(kind):
             return UFUNCS[kind].reduce(arrays[0], 1, out.dtype, keepdims=True, initial=identity(kind, out.dtype))
         case Elementwise(body=Verbatim()) | Compute(body=Verbatim()):

@@ -24,6 +24,7 @@ from gpucache.compiler.ir.primitives import (
     MatMul,
     Pad,
     Reduce,
+    Update,
     View,
 )
 from gpucache_schema import Catalog, TensorDescriptor
@@ -74,7 +75,7 @@ class While:
 
 
 Primitive: TypeAlias = (
-    View | Elementwise | Compute | Pad | Concat | Reduce | Conv | Depthwise | MatMul | If | While | Host
+    View | Elementwise | Compute | Pad | Concat | Update | Reduce | Conv | Depthwise | MatMul | If | While | Host
 )
 
 

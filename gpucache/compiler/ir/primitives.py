@@ -86,6 +86,15 @@ class Concat:
 
 
 @dataclass(frozen=True)
+class Update:
+    """The first input, [rows, length], with some rows replaced by those of the second, [count, length].
+
+    The third has the `count` places, as int32. They differ, and lie within the rows. Where nothing else needs the first
+    input, the rows are written into it.
+    """
+
+
+@dataclass(frozen=True)
 class Reduce:
     """[outer, length, inner] to [outer, 1, inner], accumulated in the output's register type."""
 

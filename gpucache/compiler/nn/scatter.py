@@ -1,8 +1,11 @@
-"""Writes at indices that are known only at run time. It sorts them and needs no atomics, so results never vary."""
+"""Writes at indices that are known only at run time. None needs atomics, so results never vary."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
+
+import numpy as np
 
 from gpucache.compiler.expressions import (
     Array,
@@ -17,6 +20,7 @@ from gpucache.compiler.expressions import (
 )
 from gpucache.compiler.ir.builder import Builder
 from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.nn.gather import clamped
 from gpucache.compiler.nn.sorting import argsort, bisect
 
 _STEPS: dict[str, Callable[[Expr, Expr], Expr]] = {
@@ -58,3 +62,22 @@ def scatter(b: Builder, keys: Value, rows: Value, count: int, combine: str, star
         return b.compute(from_each, rows.dtype, (count, width), **operands)
     order = b.reshape(argsort(b, b.reshape(keys, (1, length)), length), [length])
     return b.compute(from_sorted, rows.dtype, (count, width), **operands, order=order)
+
+
+def update_slice(b: Builder, x: Value, update: Value, starts: Value) -> Value:
+    """x with `update` in it, from one start on each axis. A start is clamped so that the update stays inside."""
+    if update.shape == x.shape or not update.size:
+        return update if update.size else x
+    # The axes after these are replaced whole, and make the rows.
+    leading = 1 + max(axis for axis in range(x.rank) if update.shape[axis] < x.shape[axis])
+
+    def place(at: Coordinates, starts: Array) -> Expr:
+        row = constant(0)
+        for axis, (size, limit) in enumerate(zip(update.shape[:leading], x.shape, strict=False)):
+            row = row * limit + at[axis] + (clamped(starts[axis], limit - size + 1) if size < limit else 0)
+        return row
+
+    places = b.compute(place, np.int32, update.shape[:leading], starts=b.reshape(starts, [x.rank]))
+    length = math.prod(x.shape[leading:])
+    old, new = (b.reshape(value, (value.size // length, length)) for value in (x, update))
+    return b.reshape(b.update(old, new, b.reshape(places, [places.size])), x.shape)

@@ -10,7 +10,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 from gpucache.compiler.ir.graph import Block, If, Node, Value, While
-from gpucache.compiler.ir.primitives import Compute, Conv, Elementwise, Host, MatMul, Reduce, View
+from gpucache.compiler.ir.primitives import Compute, Conv, Elementwise, Host, MatMul, Reduce, Update, View
 from gpucache.compiler.ir.strides import runs
 from gpucache.compiler.ir.uses import is_reshape, reads, root, users
 from gpucache.compiler.target import Target
@@ -37,12 +37,34 @@ class Group:
     """The product or reduction whose loops the kernel runs. The elementwise code after it links into its write."""
     row_reductions: list[Node] = field(default_factory=list)
     """Reductions over each row that the output's elements depend on, as in softmax. Never beside an anchor."""
+    update: Node | None = None
+    """An Update that gives the output. The kernel writes only its new rows, into memory that has the old ones."""
     operands: int = 0
+
+    @property
+    def written(self) -> Value:
+        """The value whose elements the kernel computes and stores."""
+        return root(self.update.inputs[1]) if self.update else self.output
+
+    @property
+    def overwritten(self) -> Value | None:
+        return root(self.update.inputs[0]) if self.update else None
+
+    @property
+    def written_shape(self) -> tuple[int, ...]:
+        """A shape of the output whose rows are those that the kernel works in. Readers can use any shape."""
+        shape = natural = self.output.shape
+        if self.row_reductions:
+            natural = self.row_reductions[0].inputs[0].shape[:2]
+        elif self.anchor and not isinstance(self.anchor.op, Reduce):
+            natural = self.anchor.output.shape
+        return shape if natural[-1:] == shape[-1:] else natural
 
     def leaves(self) -> list[Value]:
         """The stored values and constants that it reads."""
         made = {node.output for node in self.nodes}
-        wanted = [root(value) for node in self.nodes for value in node.inputs] or [self.output]
+        inputs = (node.inputs[1:] if node is self.update else node.inputs for node in self.nodes)
+        wanted = [root(value) for values in inputs for value in values] or [self.output]
         return [value for value in dict.fromkeys(wanted) if value not in made]
 
 
@@ -117,6 +139,8 @@ class _Fusion:
         ]
 
     def _joins(self, node: Node, uses: list[_Use]) -> bool:
+        if isinstance(node.op, Update):
+            return False
         if isinstance(node.op, View):
             return all(use.group.operands < MAX_OPERANDS + 16 for use in uses)
         if len(uses) > 1 or uses[0].copies > MAX_COPIES or uses[0].group.operands + len(node.inputs) > MAX_OPERANDS:
@@ -152,6 +176,9 @@ class _Fusion:
             group.row_reductions.append(node)
         elif isinstance(node.op, Conv | MatMul | Reduce):
             group.anchor = node
+        elif isinstance(node.op, Update):
+            group.update = node
+            self.stored.add(root(node.inputs[0]))
         for position, value in enumerate(node.inputs):
             places = node.op.places(node.op.operands[position]) if isinstance(node.op, Compute) else 1
             self.uses[root(value)].append(replace(self._use_of(value, node, use), copies=use.copies * max(places, 1)))
@@ -162,6 +189,8 @@ class _Fusion:
         match node.op:
             case Elementwise() if value.size == out.size:
                 return use
+            case Update():
+                return _Use(group, ELSEWHERE)
             case Reduce():
                 return _Use(group, IN_STEP if use.span > 1 else ELSEWHERE)
             case Conv() | MatMul():

@@ -1,5 +1,8 @@
 """What scheduling gives: steps whose kernels are not yet written, and tensors that have no memory yet."""
 
+from __future__ import annotations
+
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from gpucache.compiler.ir.graph import Value
@@ -26,6 +29,14 @@ class Job:
     group: Group
     sources: dict[Value, Slot]
     destination: Slot
+    """For an Update it is an input too, and holds the old rows."""
+    followers: list[Job] = field(default_factory=list)
+    """Elementwise jobs that take each result as it is stored, and give the kernel its further outputs."""
+
+    def with_followers(self) -> Iterator[Job]:
+        yield self
+        for follower in self.followers:
+            yield from follower.with_followers()
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-import numpy as np
-
 from gpucache.compiler.ir.graph import Block, Function, Graph, If, Node, Terminal, Value, While
 from gpucache.compiler.ir.primitives import Host, Reduce
-from gpucache.compiler.ir.uses import reads, root
+from gpucache.compiler.ir.uses import root
 from gpucache.compiler.schedule import storage
+from gpucache.compiler.schedule.followers import join_followers
 from gpucache.compiler.schedule.fusion import Group, fuse
 from gpucache.compiler.schedule.jobs import Job, Schedule, Slot
+from gpucache.compiler.schedule.placement import Placement
 from gpucache.compiler.target import Target
 from gpucache.errors import UnsupportedError
 from gpucache_schema import (
@@ -21,7 +21,6 @@ from gpucache_schema import (
     Layout,
     Lifetime,
     Loop,
-    Operation,
     Port,
     Signature,
     Step,
@@ -54,12 +53,14 @@ class _Scheduler:
         self.homes[value] = self.result.add_slot(descriptor, lifetime, name)
         return self.homes[value]
 
-    def launch(self, group: Group, destination: Slot, sources: dict[Value, Slot] | None = None) -> Operation:
-        sources = sources or {value: self.homes[value] for value in group.leaves() if value.data is None}
-        return self.result.add_job(Job(group, sources, destination))
+    def job(self, group: Group, destination: Slot) -> Job:
+        return Job(group, {value: self.homes[value] for value in group.leaves() if value.data is None}, destination)
 
-    def copy(self, source: Value, destination: Slot) -> list[Step]:
-        return [self.launch(Group(root(source)), destination)] if source.size else []
+    def copy(self, source: Value, destination: Slot) -> list[Job]:
+        return [self.job(Group(root(source)), destination)] if source.size else []
+
+    def launches(self, jobs: list[Job]) -> list[Step]:
+        return [self.result.add_job(job) for job in join_followers(jobs)]
 
     def function(self, function: Function) -> Signature:
         inputs = tuple(self.port(terminal, written=False) for terminal in function.inputs)
@@ -80,61 +81,50 @@ class _Scheduler:
             return port
         outer = self.result.add_slot(storage.dense(value), Lifetime.PORT, value.name)
         source, destination = (home, outer) if written else (outer, home)
-        converter = self.launch(Group(value), destination, {value: source})
+        converter = self.result.add_job(Job(Group(value), {value: source}, destination))
         return replace(port, tensor=outer.index, stored=home.index, converter=converter)
 
     def block(self, block: Block) -> tuple[Step, ...]:
         units = fuse(block, self.target)
         moves = [(self.homes[to], root(source)) for to, source in block.moves if root(source) is not to]
-        moves = self.write_in_place(units, moves)
+        placement = Placement(units, moves, self.homes, self.target.half)
+        moves = placement.place_moves()
         groups, others = [u for u in units if isinstance(u, Group)], [u for u in units if isinstance(u, Node)]
         for_host = {root(value) for node in others if not isinstance(node.op, While) for value in node.inputs}
         # Reductions keep their inputs and their results in float: squares, sums and masks overflow a half.
         reducing = [g for g in groups if any(isinstance(node.op, Reduce) for node in g.nodes)]
         in_float = {value for g in reducing for value in g.leaves()} | {g.output for g in reducing if g.anchor}
         steps: list[Step] = []
+        jobs: list[Job] = []
         for unit in units:
             if isinstance(unit, Node):
-                steps += self.control(unit)
+                steps += [*self.launches(jobs), *self.control(unit)]
+                jobs = []
                 continue
-            if unit.output not in self.homes:
-                written = replace(unit.output, shape=_written_shape(unit))
-                chosen = storage.choose(written, self.target, may_round=unit.output not in in_float)
-                self.place(unit.output, storage.dense(unit.output) if unit.output in for_host else chosen)
-            steps.append(self.launch(unit, self.homes[unit.output]))
-        return (*steps, *self.move(moves))
+            written = replace(unit.output, shape=unit.written_shape)
+            chosen = storage.choose(written, self.target, may_round=unit.output not in in_float)
+            descriptor = storage.dense(unit.output) if unit.output in for_host else chosen
+            jobs += self.group(unit, descriptor, placement.spent_input(unit))
+        return (*steps, *self.launches([*jobs, *self.move(moves)]))
 
-    def write_in_place(self, units: list[Group | Node], moves: list[tuple[Slot, Value]]) -> list[tuple[Slot, Value]]:
-        """Let kernels write straight into the destinations that nothing reads later. Return the other moves."""
-        last_read: dict[Slot | None, int] = {}
-        makers: dict[Value, tuple[int, Group]] = {}
-        for position, unit in enumerate(units):
-            for value in unit.leaves() if isinstance(unit, Group) else map(root, reads(unit)):
-                last_read[self.homes.get(value)] = position
-            if isinstance(unit, Group):
-                makers[unit.output] = position, unit
-        # An output that is read again is stored as it would be otherwise, so that asking for it changes no other.
-        rounded = {
-            x for _, group in makers.values() for x in group.leaves() if self.target.half and x.dtype == np.float32
-        }
-        last_read |= {self.homes.get(source): len(units) for _, source in moves}
-        left = []
-        for slot, source in moves:
-            position, group = makers.get(source, (-1, None))
-            dense = slot.descriptor.layout is Layout.DENSE
-            fits = group is not None and (dense or _written_shape(group)[-1:] == slot.descriptor.shape[-1:])
-            fits = fits and not (slot.lifetime is Lifetime.PORT and source in rounded)
-            if fits and source not in self.homes and last_read.get(slot, -1) < position:
-                self.homes[source] = slot
+    def group(self, group: Group, descriptor: TensorDescriptor, spent: Value | None) -> list[Job]:
+        """`descriptor` is for its output, unless that has a home or takes that of a `spent` input."""
+        if group.update:
+            descriptor = replace(descriptor, layout=Layout.DENSE, storage=Storage.BUFFER)
+        if group.output not in self.homes:
+            if spent and replace(self.homes[spent].descriptor, shape=descriptor.shape) == descriptor:
+                self.homes[group.output] = self.homes[spent]
             else:
-                left.append((slot, source))
-        return left
+                self.place(group.output, descriptor)
+        home, old = self.homes[group.output], group.overwritten
+        copies = self.copy(old, home) if old and self.homes.get(old) is not home else []
+        return [*copies, self.job(group, home)]
 
-    def move(self, moves: list[tuple[Slot, Value]]) -> list[Step]:
+    def move(self, moves: list[tuple[Slot, Value]]) -> list[Job]:
         """Moves take effect together, so a source that one of them overwrites is set aside first."""
         overwritten = {slot for slot, _ in moves}
-        first: list[Step] = []
-        then: list[Step] = []
+        first: list[Job] = []
+        then: list[Job] = []
         for slot, source in moves:
             if self.homes.get(source) in overwritten:
                 aside = Value(source.dtype, source.shape)
@@ -154,7 +144,7 @@ class _Scheduler:
                 steps.append(Branch(condition, self.block(then_block), self.block(else_block)))
             case While(test, flag, body):
                 for variable, initial in zip(node.outputs, node.inputs, strict=True):
-                    steps += self.copy(initial, self.homes[variable])
+                    steps += self.launches(self.copy(initial, self.homes[variable]))
                 condition = self.place(flag, storage.dense(flag)).index
                 steps.append(Loop(self.block(test), condition, self.block(body)))
             case Host(executor, arguments):
@@ -168,15 +158,5 @@ class _Scheduler:
         home = self.homes.get(root(value))
         if home is None or replace(home.descriptor, data=None) != storage.dense(value):
             home = self.result.add_slot(storage.dense(value))
-            add(self.copy(value, home))
+            add(self.launches(self.copy(value, home)))
         return home.index
-
-
-def _written_shape(group: Group) -> tuple[int, ...]:
-    """A shape of the output whose rows are those that the kernel works in. Readers can use any shape."""
-    shape = group.output.shape
-    if group.row_reductions:
-        natural = group.row_reductions[0].inputs[0].shape[:2]
-    else:
-        natural = group.anchor.output.shape if group.anchor and not isinstance(group.anchor.op, Reduce) else shape
-    return shape if natural[-1:] == shape[-1:] else natural

@@ -66,7 +66,7 @@ def choose_kernels(
         found, _, name = (memo.tuning(key) or "").partition(" ")
         if found in EFFORTS and (known := [option for option in problem.options if str(option) == name]):
             problem.rank, problem.choice = EFFORTS[found].rank, known[0]
-    wanted = {k: p for k, p in problems.items() if p.rank < effort.rank and p.first.operation.traffic <= MAX_TRAFFIC}
+    wanted = {key: problem for key, problem in problems.items() if problem.rank < effort.rank and _is_small(problem)}
     _search(wanted, target, effort, workers, progress, lambda key, choice: memo.keep_tuning(key, f"{tune} {choice}"))
     for problem in problems.values():
         for number in problem.members if problem.choice is not problem.options[0] else ():
@@ -110,6 +110,10 @@ def _search(
                     keep(key, problems[key].choice)
     if keys:
         progress("tuning", len(keys), len(keys))
+
+
+def _is_small(problem: _Problem) -> bool:
+    return max(problem.first.operation.traffic, problem.job.destination.descriptor.nbytes) <= MAX_TRAFFIC
 
 
 def _weight(problem: _Problem) -> float:

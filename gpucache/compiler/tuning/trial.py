@@ -46,14 +46,20 @@ def model(job: Job, candidates: Sequence[Variant], device: DeviceInfo, target: T
     def state(like: Slot, name: str = "") -> Slot:
         return plan.add_slot(replace(like.descriptor, data=None), Lifetime.STATE, name)
 
-    sources = {value: state(source, "source") for value, source in job.sources.items()}
+    def moved(job: Job, slots: dict[Slot, Slot]) -> Job:
+        sources = {value: slots[slot] for value, slot in job.sources.items()}
+        return Job(job.group, sources, slots[job.destination], [moved(each, slots) for each in job.followers])
+
+    written = [each.destination for each in job.with_followers()]
+    read = dict.fromkeys(slot for each in job.with_followers() for slot in each.sources.values())
+    inputs = {slot: state(slot, "source") for slot in read if slot not in written}
     result = Value(job.group.output.dtype, job.destination.descriptor.shape)
     fetched = plan.add_slot(storage.dense(result), Lifetime.PORT)
     port = Port("result", 0, fetched.descriptor, fetched.index)
     kernels, signatures = [], []
     for n, candidate in enumerate(candidates):
-        destination = state(job.destination)  # Its own, so that no stale result can pass.
-        tried, copy = Job(job.group, sources, destination), Job(Group(result), {result: destination}, fetched)
+        tried = moved(job, inputs | {slot: state(slot) for slot in written})  # Its own, so no stale result can pass.
+        copy = Job(Group(result), {result: tried.destination}, fetched)
         kernels += [write(tried, candidate, target), write(copy, variants(copy, target)[0], target)]
         launch, fetch = plan.add_job(tried), plan.add_job(copy)
         repeats = min(32, 1 + (1 << (34 if target.gpu else 26)) // _work(kernels[0].operation))

@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
-from gpucache.compiler.ir.primitives import Compute, Conv, MatMul, View
+from gpucache.compiler.ir.graph import Node
+from gpucache.compiler.ir.primitives import Compute, Conv, MatMul, Update, View
 from gpucache.compiler.schedule.jobs import Job
 from gpucache.compiler.target import Target
 from gpucache.compiler.variants import gemm_cpu, gemm_gpu, gemm_mma, pointwise, reductions
@@ -28,22 +29,28 @@ def variants(job: Job, target: Target) -> list[Variant]:
 
 def write(job: Job, variant: Variant, target: Target) -> Kernel:
     kernel = variant.write(KernelWriter(job, target), target)
-    arguments = kernel.operation.arguments
-    tensors = [slot.descriptor for slot in (*job.sources.values(), job.destination)]
+    nodes = [node for each in job.with_followers() for node in each.group.nodes]
     operation = replace(
         kernel.operation,
         variant=str(variant),
-        origins=tuple(dict.fromkeys(node.origin for node in job.group.nodes if node.origin)),
-        flops=_flops(job),
-        traffic=sum(tensor.nbytes for tensor in tensors + [owned.descriptor for owned in arguments.objects]),
+        origins=tuple(dict.fromkeys(node.origin for node in nodes if node.origin)),
+        flops=_flops(nodes),
+        traffic=_traffic(job) + sum(owned.descriptor.nbytes for owned in kernel.operation.arguments.objects),
     )
     return replace(kernel, operation=operation)
 
 
-def _flops(job: Job) -> int:
+def _traffic(job: Job) -> int:
+    """The bytes of the tensors that it reads and writes."""
+    slots = {slot for each in job.with_followers() for slot in (*each.sources.values(), each.destination)}
+    untouched = job.group.output.size - job.group.written.size
+    return sum(slot.descriptor.nbytes for slot in slots) - untouched * job.destination.descriptor.dtype.numpy.itemsize
+
+
+def _flops(nodes: list[Node]) -> int:
     """Two for each product that is summed, and one for each other element that is combined."""
     total = 0
-    for node in job.group.nodes:
+    for node in nodes:
         match node.op:
             case Conv(weights):
                 total += 2 * node.output.size * weights.values[0].size
@@ -51,6 +58,6 @@ def _flops(job: Job) -> int:
                 total += 2 * node.output.size * node.inputs[0].shape[2]
             case Compute(reads=reads):
                 total += node.output.size * reads * (reads > 1)
-            case op if not isinstance(op, View):
+            case op if not isinstance(op, View | Update):
                 total += max(value.size for value in node.inputs + node.outputs)
     return total

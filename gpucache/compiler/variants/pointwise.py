@@ -22,8 +22,8 @@ class Pointwise(Variant):
 
     def write(self, writer: KernelWriter, target: Target) -> Kernel:
         job = writer.job
-        size, sliced = job.group.output.size, job.destination.descriptor.layout is Layout.PHWC4
-        length = (1, *(job.destination.descriptor.shape if sliced else job.group.output.shape))[-1]
+        size, sliced = job.group.written.size, job.destination.descriptor.layout is Layout.PHWC4
+        length = (1, *(job.destination.descriptor.shape if sliced else _shape(job)))[-1]
         items = target.cpu_items(size * _reads(job))
         if not sliced and not self.by_rows and (length % self.width or size // length < items):
             length = self.width
@@ -34,21 +34,28 @@ class Pointwise(Variant):
 
 
 def variants(job: Job, target: Target) -> list[Variant]:
-    output, group_size = job.group.output, min(128, target.group_size)
+    output, group_size = job.group.written, min(128, target.group_size)
     if job.destination.descriptor.layout is Layout.PHWC4:
         return [Pointwise(4, group_size)]
     values = Values(job, target)
+    length = (1, *_shape(job))[-1]
+    divisor = length if job.group.update else output.size  # An Update's vectors stay inside its rows.
     if not target.gpu:
-        width, segment = values.cpu_vectors(output, (1, *output.shape)[-1], output.size)
+        width, segment = values.cpu_vectors(output, 1 if job.group.update else length, divisor)
         return [Pointwise(width, 1, by_rows=bool(segment))]
     limit = min(8 if job.destination.descriptor.dtype.numpy.itemsize < 4 else 4, values.syntax.widest_vector)
-    width = values.whole_width(output, ctype.widest(limit, output.size))
+    width = values.whole_width(output, ctype.widest(limit, divisor))
     widths = [w for w in (8, 4, 2, 1) if w <= width]
     # A small job is spread over more work items, as its time is that of one of them.
     busy = [w for w in widths if output.size // w >= 128 * target.limits.compute_units or _reads(job) == 1]
     first = (busy or widths[-1:])[0]
     options = [(first, group_size), *((w, group_size) for w in widths), (first, target.group_size)]
     return [Pointwise(*option) for option in dict.fromkeys(options)]
+
+
+def _shape(job: Job) -> tuple[int, ...]:
+    """Of what is written."""
+    return (job.group.update.inputs[1] if job.group.update else job.group.output).shape
 
 
 def _reads(job: Job) -> int:

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import reduce
-from operator import and_
 
 import numpy as np
 
@@ -12,7 +10,6 @@ from gpucache.compiler.expressions import (
     Array,
     Coordinates,
     Expr,
-    branch,
     where,
 )
 from gpucache.compiler.ir.builder import Builder
@@ -21,6 +18,7 @@ from gpucache.compiler.nn import arrays
 from gpucache.compiler.nn import elementwise as e
 from gpucache.compiler.nn.checks import require
 from gpucache.compiler.nn.gather import clamped
+from gpucache.compiler.nn.scatter import update_slice
 from gpucache.frontends.tflite.file.checks import MAX_RANK
 from gpucache.frontends.tflite.lowering.op import DataDependent, Op
 from gpucache.frontends.tflite.lowering.registry import lowers
@@ -119,15 +117,4 @@ def dynamic_update_slice(op: Op) -> Value:
     x, update, starts = op[0], op[1], op.indices(2)
     fits = all(size <= limit for size, limit in zip(update.shape, x.shape, strict=True))
     require(fits and update.dtype == x.dtype and starts.size == x.rank, "its update or its starts do not fit")
-    if update.shape == x.shape or not update.size:
-        return update if update.size else x
-    return op.b.compute(_updated, x.dtype, x.shape, x=x, update=update, starts=op.b.reshape(starts, [x.rank]))
-
-
-def _updated(at: Coordinates, x: Array, update: Array, starts: Array) -> Expr:
-    places, inside = list(at), []
-    for axis, (size, limit) in enumerate(zip(update.shape, x.shape, strict=True)):
-        if size < limit:
-            places[axis] -= clamped(starts[axis], limit - size + 1)
-            inside += [places[axis] >= 0, places[axis] < size]
-    return branch(reduce(and_, inside), lambda: update[*places], lambda: x[at])
+    return update_slice(op.b, x, update, starts)

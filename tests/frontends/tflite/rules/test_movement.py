@@ -53,6 +53,9 @@ def test_slices():
     joined = ops.op("CONCATENATION", x, ops.op("NEG", x), x, axis=1)
     ops.case("CONCATENATION", ops.op("SLICE", joined, [0, 3, 0], [-1, 9, -1]), x, axis=1)
     ops.case("DYNAMIC_UPDATE_SLICE", x, ops.input(2, 2, 8), ops.feed(np.int32([3, -1, 0])))
+    ops.case("DYNAMIC_UPDATE_SLICE", x, ops.input(1, 2, 3), ops.feed(np.int64([1, 1, 99])))
+    ops.case("DYNAMIC_UPDATE_SLICE", ops.random(4, 6), ops.input(1, 6), [2, 0])
+    ops.case("ADD", ops.input(4, 6), ops.op("DYNAMIC_UPDATE_SLICE", ops.random(4, 6), ops.random(2, 2), [1, 3]))
     ops.check()
 
 

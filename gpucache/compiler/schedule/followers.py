@@ -1,0 +1,56 @@
+"""Gives jobs several outputs. Elementwise code on a stored value runs in the kernel that stores it."""
+
+from collections.abc import Iterator, Sequence
+
+from gpucache.compiler.ir.primitives import Elementwise, View
+from gpucache.compiler.ir.uses import root
+from gpucache.compiler.schedule.fusion import MAX_OPERANDS
+from gpucache.compiler.schedule.jobs import Job, Slot
+from gpucache_schema import Layout
+
+
+def join_followers(jobs: Sequence[Job]) -> list[Job]:
+    """Of jobs that run one after another, those that still need a launch. The others are now their followers."""
+    launched: list[Job] = []
+    writers: dict[Slot, tuple[int, Job]] = {}
+    """The latest launch that writes a slot, and its job that does."""
+    last_use: dict[Slot, int] = {}
+    for job in jobs:
+        # Only the latest of its sources' writers can take it, as all the others must be finished by then.
+        earlier = sorted((writers[slot] for slot in job.sources.values() if slot in writers), key=lambda pair: -pair[0])
+        position = len(launched)
+        if earlier and all(other < earlier[0][0] for other, _ in earlier[1:]):
+            launch, leader = earlier[0]
+            operands = sum(each.group.operands for each in (*launched[launch].with_followers(), job))
+            if last_use.get(job.destination, -1) < launch and operands <= MAX_OPERANDS and _can_follow(job, leader):
+                position = launch
+                leader.followers.append(job)
+        if position == len(launched):
+            launched.append(job)
+        writers[job.destination] = position, job
+        for slot in (*job.sources.values(), job.destination):
+            last_use[slot] = max(position, last_use.get(slot, -1))
+    return launched
+
+
+def _can_follow(job: Job, leader: Job) -> bool:
+    """Whether each of its elements needs only the leader's at the same position, in rows that suit its vectors."""
+    group, led = job.group, leader.group.output
+    dense = all(each.destination.descriptor.layout is Layout.DENSE for each in (job, leader))
+    if not dense or leader.group.update or job.sources.get(led) is not leader.destination:
+        return False
+    if (led.size, led.shape[-1:]) != (group.output.size, group.output.shape[-1:]):
+        return False
+    return all(isinstance(node.op, Elementwise | View) for node in group.nodes) and led not in _viewed(job)
+
+
+def _viewed(job: Job) -> Iterator[object]:
+    """The values that it reads by way of a view, and so at other positions than its own."""
+    waiting = [node for node in job.group.nodes if isinstance(node.op, View)]
+    seen = set(waiting)
+    while waiting:
+        for value in map(root, waiting.pop().inputs):
+            yield value
+            if value.node and value not in job.sources and value.node not in seen:
+                seen.add(value.node)
+                waiting.append(value.node)
