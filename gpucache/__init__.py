@@ -7,57 +7,45 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gpucache.api.convert import convert as convert
-    from gpucache.api.convert import load_converter as load_converter
+    from gpucache.api.convert import convert as convert, load_converter as load_converter
     from gpucache.api.custom_op import CustomOp as CustomOp
-    from gpucache.api.load import explain as explain
-    from gpucache.api.load import load as load
-    from gpucache.api.load import precompile as precompile
+    from gpucache.api.load import explain as explain, load as load, precompile as precompile
     from gpucache.api.model import Model as Model
     from gpucache.api.report import Report as Report
     from gpucache.cache.admin.cache import Cache as Cache
     from gpucache.cache.remote.signing import keygen as keygen
-    from gpucache.errors import CacheError as CacheError
-    from gpucache.errors import CacheMiss as CacheMiss
-    from gpucache.errors import CacheWarning as CacheWarning
-    from gpucache.errors import ModelError as ModelError
-    from gpucache.errors import OptionError as OptionError
-    from gpucache.errors import UnsupportedError as UnsupportedError
+    from gpucache.errors import (
+        CacheError as CacheError,
+        CacheMiss as CacheMiss,
+        CacheWarning as CacheWarning,
+        ModelError as ModelError,
+        OptionError as OptionError,
+        UnsupportedError as UnsupportedError,
+    )
     from gpucache.interpreter import Interpreter as Interpreter
-    from gpucache_runtime import Arena as Arena
-    from gpucache_runtime import DeviceError as DeviceError
-    from gpucache_runtime import DeviceTensor as DeviceTensor
-    from gpucache_runtime import InputError as InputError
-    from gpucache_runtime import devices as devices
-    from gpucache_schema import DecodeError as DecodeError
-    from gpucache_schema import Error as Error
+    from gpucache_runtime import (
+        Arena as Arena,
+        DeviceError as DeviceError,
+        DeviceTensor as DeviceTensor,
+        InputError as InputError,
+        devices as devices,
+    )
+    from gpucache_schema import DecodeError as DecodeError, Error as Error
 
-_EXPORTS = {
-    "Arena": "gpucache_runtime",
-    "Cache": "gpucache.cache.admin.cache",
-    "CacheError": "gpucache.errors",
-    "CacheMiss": "gpucache.errors",
-    "CacheWarning": "gpucache.errors",
-    "CustomOp": "gpucache.api.custom_op",
-    "DecodeError": "gpucache_schema",
-    "DeviceError": "gpucache_runtime",
-    "DeviceTensor": "gpucache_runtime",
-    "Error": "gpucache_schema",
-    "InputError": "gpucache_runtime",
-    "Interpreter": "gpucache.interpreter",
-    "Model": "gpucache.api.model",
-    "ModelError": "gpucache.errors",
-    "OptionError": "gpucache.errors",
-    "Report": "gpucache.api.report",
-    "UnsupportedError": "gpucache.errors",
-    "convert": "gpucache.api.convert",
-    "devices": "gpucache_runtime",
-    "explain": "gpucache.api.load",
-    "keygen": "gpucache.cache.remote.signing",
-    "load": "gpucache.api.load",
-    "load_converter": "gpucache.api.convert",
-    "precompile": "gpucache.api.load",
+_MODULES = {
+    "gpucache.api.convert": ("convert", "load_converter"),
+    "gpucache.api.custom_op": ("CustomOp",),
+    "gpucache.api.load": ("explain", "load", "precompile"),
+    "gpucache.api.model": ("Model",),
+    "gpucache.api.report": ("Report",),
+    "gpucache.cache.admin.cache": ("Cache",),
+    "gpucache.cache.remote.signing": ("keygen",),
+    "gpucache.errors": ("CacheError", "CacheMiss", "CacheWarning", "ModelError", "OptionError", "UnsupportedError"),
+    "gpucache.interpreter": ("Interpreter",),
+    "gpucache_runtime": ("Arena", "DeviceError", "DeviceTensor", "InputError", "devices"),
+    "gpucache_schema": ("DecodeError", "Error"),
 }
+_EXPORTS = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = sorted(_EXPORTS)
 
 

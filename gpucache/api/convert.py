@@ -14,8 +14,7 @@ from gpucache_runtime.tensors import describe, same_layout, with_storage
 from gpucache_schema import DataType, TensorDescriptor
 
 if TYPE_CHECKING:
-    from gpucache.compiler.ir.builder import Builder
-    from gpucache.compiler.ir.graph import Value
+    from gpucache.compiler.ir import Builder, Value
 
 
 def convert(

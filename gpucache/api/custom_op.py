@@ -18,8 +18,7 @@ from gpucache_schema.checks import MAX_RANK
 from gpucache_schema.payload import digest
 
 if TYPE_CHECKING:
-    from gpucache.compiler.ir.builder import Builder
-    from gpucache.compiler.ir.graph import Value
+    from gpucache.compiler.ir import Builder, Value
 
 Shape: TypeAlias = tuple[int, ...]
 

@@ -17,8 +17,7 @@ from gpucache_schema import DataType, TensorDescriptor
 from gpucache_schema.payload import digest
 
 if TYPE_CHECKING:
-    from gpucache.compiler.ir.builder import Builder
-    from gpucache.compiler.ir.graph import Graph, Value
+    from gpucache.compiler.ir import Builder, Graph, Value
 
 OUTPUT = "dst"
 
@@ -37,7 +36,7 @@ def load_function(
     output = output and _bare(output)
 
     def make_graph() -> Graph:
-        from gpucache.compiler.ir.builder import Builder
+        from gpucache.compiler.ir import Builder
         from gpucache.compiler.ir.graph import Function, Graph, Terminal
 
         def terminal(index: int, name: str, descriptor: TensorDescriptor) -> Terminal:

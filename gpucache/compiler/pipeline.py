@@ -11,7 +11,7 @@ from gpucache.build.memo import Memo
 from gpucache.build.progress import Progress
 from gpucache.build.workers import Workers
 from gpucache.compiler.codegen.assembly import assemble, program_count
-from gpucache.compiler.ir.graph import Graph
+from gpucache.compiler.ir import Graph
 from gpucache.compiler.passes import optimise
 from gpucache.compiler.schedule.scheduler import schedule
 from gpucache.compiler.target import Target

@@ -1,7 +1,5 @@
 """The zip archives around and behind models: .task bundles, and the files that metadata appends."""
 
-from __future__ import annotations
-
 import io
 import zlib
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile

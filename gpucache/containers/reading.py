@@ -1,7 +1,5 @@
 """Gets a model's bytes from a file, from memory or out of a .task bundle, and says what is wrong with anything else."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

@@ -21,8 +21,8 @@ from gpucache_schema import CompiledModel, DecodeError, NewerFormatError, Recipe
 from gpucache_schema.codec import IDENTIFIER, decode_parts, split
 
 if TYPE_CHECKING:
+    from gpucache.compiler.ir import Graph
     from gpucache.compiler.ir.custom import CustomRule
-    from gpucache.compiler.ir.graph import Graph
     from gpucache.frontends import tflite
 
 ModelSource: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from gpucache.compiler.expressions import branch, clamp, constant, for_loop, where, while_loop
-from gpucache.compiler.expressions import functions as fn
+from gpucache.compiler.expressions import branch, clamp, constant, for_loop, functions as fn, where, while_loop
 
 OF_FLOATS = {
     "arithmetic": lambda x, y: -(x - (y - 2)) * (x + y) / (abs(y) + 1) - -x,

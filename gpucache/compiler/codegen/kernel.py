@@ -1,7 +1,5 @@
 """Puts one kernel together from a file of the kernels folder, and a program from its kernels."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -14,7 +12,7 @@ from gpucache.compiler.codegen.includes import Macros
 from gpucache.compiler.codegen.index import Index, atom
 from gpucache.compiler.codegen.languages import SYNTAXES
 from gpucache.compiler.codegen.values import KERNEL_NAME, Values
-from gpucache.compiler.ir.graph import Node, Value
+from gpucache.compiler.ir import Node, Value
 from gpucache.compiler.target import Target
 from gpucache_schema import Layout, Operation, Program
 

@@ -1,7 +1,5 @@
 """Writes expressions as C, for one element or for a vector of them."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager

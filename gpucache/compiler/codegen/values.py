@@ -18,11 +18,10 @@ from gpucache.compiler.codegen.parameters import Parameters
 from gpucache.compiler.codegen.selectors import Selectors, dim
 from gpucache.compiler.expressions import Array, Coordinates, Expr, analysis, constant, for_loop
 from gpucache.compiler.expressions.tree import Load, Variable, Verbatim
-from gpucache.compiler.ir.graph import Node, Value
+from gpucache.compiler.ir import Node, Value, root
 from gpucache.compiler.ir.primitives import Compute, Elementwise, Reduce, View, combine, identity
 from gpucache.compiler.ir.strides import runs
 from gpucache.compiler.ir.tracing import trace_compute
-from gpucache.compiler.ir.uses import root
 from gpucache.compiler.schedule.jobs import Job
 from gpucache.compiler.target import Target
 from gpucache.errors import UnsupportedError

@@ -6,7 +6,7 @@ from textwrap import indent
 from gpucache.compiler.codegen import ctype
 from gpucache.compiler.codegen.selectors import Selectors, dim, expand
 from gpucache.compiler.expressions.tree import Variable
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.ir import Value
 
 
 def elementwise_function(name: str, code: str, operands: Iterable[Variable], out: Value) -> str:

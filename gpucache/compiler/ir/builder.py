@@ -1,7 +1,5 @@
 """Adds primitives to a block, and infers their shapes."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager

@@ -4,8 +4,6 @@ Elementwise and Compute carry an expression. It holds shapes and options but not
 numbers are operands, and a constant operand of one element becomes a scalar argument.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field
 from functools import cached_property

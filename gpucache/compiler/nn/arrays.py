@@ -1,15 +1,12 @@
 """Makes and rearranges arrays, beyond what the builder does."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpucache.compiler.ir.builder import Builder
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.ir import Builder, Value
 
 
 def zeros(b: Builder, shape: Sequence[int], dtype: DTypeLike) -> Value:

@@ -1,10 +1,8 @@
 """Refuses operands that do not fit. The front end adds which op it was."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.ir import Value
 from gpucache.errors import ModelError
 
 

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from gpucache.compiler.expressions import Expr, where
-from gpucache.compiler.expressions import functions as fn
+from gpucache.compiler.expressions import Expr, functions as fn, where
 
 
 def parts(z: Expr) -> tuple[Expr, Expr]:

@@ -2,8 +2,7 @@
 
 import math
 
-from gpucache.compiler.expressions import Expr, where
-from gpucache.compiler.expressions import functions as fn
+from gpucache.compiler.expressions import Expr, functions as fn, where
 
 
 def float_quotient(x: Expr, y: Expr) -> Expr:

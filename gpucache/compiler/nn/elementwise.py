@@ -1,7 +1,5 @@
 """Short ways to write elementwise arithmetic, for any type."""
 
-from __future__ import annotations
-
 import math
 from functools import partial
 from typing import Any
@@ -9,10 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from gpucache.compiler.expressions import Expr, constant, where
-from gpucache.compiler.expressions import functions as fn
-from gpucache.compiler.ir.builder import Builder
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.expressions import Expr, constant, functions as fn, where
+from gpucache.compiler.ir import Builder, Value
 from gpucache.compiler.ir.tracing import Formula
 from gpucache.compiler.nn.checks import require
 from gpucache.errors import ModelError, UnsupportedError

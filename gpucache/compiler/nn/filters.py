@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpucache.compiler.ir.builder import Builder
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.ir import Builder, Value
 from gpucache.compiler.ir.primitives import Weights
 from gpucache.compiler.nn import elementwise as e
 from gpucache.compiler.nn.quantization import Quant, dequantize

@@ -1,19 +1,11 @@
 """The Fourier transform: short ones are matrix products, and a long one is two shorter ones (Cooley and Tukey)."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
 
-from gpucache.compiler.expressions import (
-    Array,
-    Coordinates,
-    Expr,
-    where,
-)
-from gpucache.compiler.expressions import functions as fn
-from gpucache.compiler.ir.builder import Builder
+from gpucache.compiler.expressions import Array, Coordinates, Expr, functions as fn, where
+from gpucache.compiler.ir import Builder
 from gpucache.compiler.ir.graph import COMPLEX, Value
 from gpucache.compiler.ir.primitives import Weights
 from gpucache.compiler.nn import arrays, complex_numbers

@@ -1,22 +1,13 @@
 """Reads at indices that are known only at run time. An index outside its axis is clamped to it."""
 
-from __future__ import annotations
-
 import math
 from functools import reduce
 from operator import and_, eq
 
 import numpy as np
 
-from gpucache.compiler.expressions import (
-    Array,
-    Coordinates,
-    Expr,
-    clamp,
-    where,
-)
-from gpucache.compiler.ir.builder import Builder
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.expressions import Array, Coordinates, Expr, clamp, where
+from gpucache.compiler.ir import Builder, Value
 from gpucache.compiler.nn import arrays
 from gpucache.compiler.nn.checks import require
 

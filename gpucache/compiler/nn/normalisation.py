@@ -1,18 +1,11 @@
 """Normalisations of floats over the last axis."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
 
-from gpucache.compiler.expressions import (
-    Expr,
-    where,
-)
-from gpucache.compiler.expressions import functions as fn
-from gpucache.compiler.ir.builder import Builder
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.expressions import Expr, functions as fn, where
+from gpucache.compiler.ir import Builder, Value
 from gpucache.compiler.nn import elementwise as e
 from gpucache.compiler.nn.checks import axis_of
 from gpucache.compiler.nn.windows import Sweep, windows

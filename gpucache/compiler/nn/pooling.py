@@ -1,25 +1,13 @@
 """Reductions over a moving window."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from gpucache.compiler.expressions import (
-    Array,
-    Coordinates,
-    Expr,
-    constant,
-    for_loop,
-    maximum,
-    minimum,
-    where,
-)
+from gpucache.compiler.expressions import Array, Coordinates, Expr, constant, for_loop, maximum, minimum, where
 from gpucache.compiler.expressions.control import State
-from gpucache.compiler.ir.builder import Builder
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.ir import Builder, Value
 from gpucache.compiler.ir.primitives import ReduceKind, identity
 from gpucache.compiler.nn import elementwise as e
 from gpucache.compiler.nn.windows import Sweep, windows

@@ -1,7 +1,5 @@
 """Dense layers and convolutions, without their bias."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,8 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpucache.compiler.ir.builder import Builder
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.ir import Builder, Value
 from gpucache.compiler.ir.primitives import Window
 from gpucache.compiler.nn import elementwise as e
 from gpucache.compiler.nn.checks import require

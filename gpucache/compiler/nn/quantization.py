@@ -1,7 +1,5 @@
 """Moves between real numbers and quantized integers, and rescales integers as LiteRT's reference kernels do."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -9,16 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from gpucache.compiler.expressions import (
-    Expr,
-    clamp,
-    maximum,
-    minimum,
-    where,
-)
-from gpucache.compiler.expressions import functions as fn
-from gpucache.compiler.ir.builder import Builder
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.expressions import Expr, clamp, functions as fn, maximum, minimum, where
+from gpucache.compiler.ir import Builder, Value
 from gpucache.compiler.nn.elementwise import apply
 from gpucache.errors import ModelError, UnsupportedError
 

@@ -1,20 +1,11 @@
 """Resizes [batch, height, width, channels] to another height and width."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np
 
-from gpucache.compiler.expressions import (
-    Array,
-    Coordinates,
-    Expr,
-    minimum,
-)
-from gpucache.compiler.expressions import functions as fn
-from gpucache.compiler.ir.builder import Builder
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.expressions import Array, Coordinates, Expr, functions as fn, minimum
+from gpucache.compiler.ir import Builder, Value
 from gpucache.compiler.nn.checks import require
 
 

@@ -1,16 +1,7 @@
 """Prefix sums."""
 
-from __future__ import annotations
-
-from gpucache.compiler.expressions import (
-    Array,
-    Coordinates,
-    Expr,
-    constant,
-    for_loop,
-)
-from gpucache.compiler.ir.builder import Builder
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.expressions import Array, Coordinates, Expr, constant, for_loop
+from gpucache.compiler.ir import Builder, Value
 from gpucache.compiler.nn import arrays
 from gpucache.compiler.nn.checks import require
 

@@ -1,7 +1,5 @@
 """Writes at indices that are known only at run time. None needs atomics, so results never vary."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 
@@ -18,8 +16,7 @@ from gpucache.compiler.expressions import (
     where,
     while_loop,
 )
-from gpucache.compiler.ir.builder import Builder
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.ir import Builder, Value
 from gpucache.compiler.nn.gather import clamped
 from gpucache.compiler.nn.sorting import argsort, bisect
 

@@ -1,7 +1,5 @@
 """Sorts, and finds the largest or smallest element. Of equal ones the first wins, and NaN never does."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 
@@ -19,8 +17,7 @@ from gpucache.compiler.expressions import (
     where,
     while_loop,
 )
-from gpucache.compiler.ir.builder import Builder
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.ir import Builder, Value
 from gpucache.compiler.nn import arrays
 from gpucache.compiler.nn.checks import require
 

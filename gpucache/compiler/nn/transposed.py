@@ -1,14 +1,12 @@
 """Transposed convolution."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.ir import Value
 from gpucache.compiler.nn import arrays
 from gpucache.compiler.nn.checks import require
 from gpucache.compiler.nn.filters import Filter

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from gpucache.compiler.ir.builder import Builder
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.ir import Builder, Value
 from gpucache.compiler.ir.strides import dense_strides
 from gpucache.compiler.nn.checks import require
 

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from gpucache.compiler.ir.graph import Graph
+from gpucache.compiler.ir import Graph
 from gpucache.compiler.passes.computes import expand_to_computes
 from gpucache.compiler.passes.dead_nodes import drop_dead_nodes
 from gpucache.compiler.passes.padding import fold_padding

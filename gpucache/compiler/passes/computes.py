@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from gpucache.compiler.expressions import Array, Coordinates, Expr, Term, branch, constant, for_loop
-from gpucache.compiler.ir.builder import Builder
-from gpucache.compiler.ir.graph import Block, Node, Value
+from gpucache.compiler.ir import Block, Builder, Node, Value
 from gpucache.compiler.ir.primitives import Concat, Depthwise, Pad, Window
 from gpucache.compiler.ir.tracing import Formula, trace_compute
 from gpucache.compiler.target import Target

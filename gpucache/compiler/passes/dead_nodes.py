@@ -1,6 +1,6 @@
 """Drops the nodes that no move depends on."""
 
-from gpucache.compiler.ir.graph import Block
+from gpucache.compiler.ir import Block
 from gpucache.compiler.ir.uses import reads
 
 

@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from gpucache.compiler.ir.graph import Block
+from gpucache.compiler.ir import Block, root
 from gpucache.compiler.ir.primitives import Conv, Depthwise, Pad
-from gpucache.compiler.ir.uses import root
 
 
 def fold_padding(block: Block) -> None:

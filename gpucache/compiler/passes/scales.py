@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpucache.compiler.ir.builder import Builder
-from gpucache.compiler.ir.graph import Block, Node, Value
+from gpucache.compiler.ir import Block, Builder, Node, Value
 from gpucache.compiler.ir.primitives import Conv, Depthwise, Elementwise, View
 from gpucache.compiler.ir.strides import dense_strides, runs
 from gpucache.compiler.ir.uses import root, users

@@ -1,6 +1,6 @@
 """Merges a view of a view into one, where strides can express it."""
 
-from gpucache.compiler.ir.graph import Block
+from gpucache.compiler.ir import Block
 from gpucache.compiler.ir.primitives import View
 from gpucache.compiler.ir.strides import compose
 from gpucache.compiler.ir.uses import is_reshape, root

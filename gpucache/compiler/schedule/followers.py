@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from gpucache.compiler.ir import root
 from gpucache.compiler.ir.primitives import Elementwise, View
-from gpucache.compiler.ir.uses import root
 from gpucache.compiler.schedule.fusion import MAX_OPERANDS
 from gpucache.compiler.schedule.jobs import Job, Slot
 from gpucache_schema import Layout

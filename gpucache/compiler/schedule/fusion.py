@@ -4,8 +4,6 @@ The block is walked backwards. A node joins the kernel that reads it if that com
 its result is stored and it starts a kernel of its own. Views cost nothing, so they join every kernel that reads them.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 

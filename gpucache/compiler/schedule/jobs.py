@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.ir import Value
 from gpucache.compiler.schedule.fusion import Group
 from gpucache_schema import Arguments, Lifetime, Operation, Signature, Step, TensorDescriptor
 

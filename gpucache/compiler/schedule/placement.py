@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpucache.compiler.ir.graph import Node, Value
+from gpucache.compiler.ir import Node, Value
 from gpucache.compiler.ir.uses import reads, root
 from gpucache.compiler.schedule.fusion import Group
 from gpucache.compiler.schedule.jobs import Slot

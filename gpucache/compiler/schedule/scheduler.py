@@ -1,13 +1,11 @@
 """Turns the graph into lists of steps, and gives each stored value its tensor."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 
+from gpucache.compiler.ir import root
 from gpucache.compiler.ir.graph import Block, Function, Graph, If, Node, Terminal, Value, While
 from gpucache.compiler.ir.primitives import Host, Reduce
-from gpucache.compiler.ir.uses import root
 from gpucache.compiler.schedule import storage
 from gpucache.compiler.schedule.followers import join_followers
 from gpucache.compiler.schedule.fusion import Group, fuse

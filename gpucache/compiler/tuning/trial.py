@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from gpucache.build.binaries import build_binary
 from gpucache.compiler.codegen.assembly import assemble
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.ir import Value
 from gpucache.compiler.schedule import storage
 from gpucache.compiler.schedule.fusion import Group
 from gpucache.compiler.schedule.jobs import Job, Schedule, Slot

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
-from gpucache.compiler.ir.graph import Node
+from gpucache.compiler.ir import Node
 from gpucache.compiler.ir.primitives import Compute, Conv, MatMul, Update, View
 from gpucache.compiler.schedule.jobs import Job
 from gpucache.compiler.target import Target

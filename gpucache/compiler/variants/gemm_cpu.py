@@ -7,7 +7,7 @@ import numpy as np
 from gpucache.compiler.codegen import ctype
 from gpucache.compiler.codegen.index import Index
 from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
-from gpucache.compiler.ir.uses import root
+from gpucache.compiler.ir import root
 from gpucache.compiler.target import Target
 from gpucache.compiler.variants.operands import Operands
 from gpucache.compiler.variants.product import Product

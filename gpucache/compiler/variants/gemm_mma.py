@@ -11,10 +11,8 @@ from gpucache.compiler.codegen import ctype, includes
 from gpucache.compiler.codegen.includes import Macros
 from gpucache.compiler.codegen.index import Index
 from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
-from gpucache.compiler.ir.builder import Builder
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.ir import Builder, Value, root
 from gpucache.compiler.ir.primitives import Conv
-from gpucache.compiler.ir.uses import root
 from gpucache.compiler.passes.views import merge_views
 from gpucache.compiler.schedule.jobs import Job
 from gpucache.compiler.target import Target

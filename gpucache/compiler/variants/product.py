@@ -10,9 +10,8 @@ import numpy as np
 
 from gpucache.compiler.codegen import ctype
 from gpucache.compiler.codegen.includes import Macros
-from gpucache.compiler.ir.graph import Node, Value
+from gpucache.compiler.ir import Node, Value, root
 from gpucache.compiler.ir.primitives import Compute, Conv, View, Window
-from gpucache.compiler.ir.uses import root
 from gpucache.compiler.schedule.jobs import Job
 from gpucache.compiler.target import Target
 

@@ -7,7 +7,7 @@ from gpucache.compiler.codegen.includes import Macros
 from gpucache.compiler.codegen.index import Index
 from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
 from gpucache.compiler.expressions.tree import Variable, constant, register
-from gpucache.compiler.ir.graph import Node
+from gpucache.compiler.ir import Node
 from gpucache.compiler.ir.primitives import Reduce, combine, identity
 from gpucache.compiler.schedule.jobs import Job
 from gpucache.compiler.target import Target

@@ -1,7 +1,5 @@
 """Chooses a model's signatures, and names and describes their inputs, outputs and tensors."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 from gpucache.errors import OptionError

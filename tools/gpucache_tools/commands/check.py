@@ -1,5 +1,3 @@
-"""gpucache check"""
-
 import click
 
 import gpucache

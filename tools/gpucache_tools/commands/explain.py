@@ -1,5 +1,3 @@
-"""gpucache explain"""
-
 from typing import Any
 
 import click

@@ -1,5 +1,3 @@
-"""gpucache export"""
-
 import click
 
 import gpucache

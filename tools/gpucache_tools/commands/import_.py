@@ -1,5 +1,3 @@
-"""gpucache import"""
-
 from typing import Any
 
 import click

@@ -1,5 +1,3 @@
-"""gpucache keygen"""
-
 import click
 
 import gpucache

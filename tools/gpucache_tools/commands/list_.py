@@ -1,5 +1,3 @@
-"""gpucache list"""
-
 import click
 
 import gpucache

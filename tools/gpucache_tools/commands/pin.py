@@ -1,5 +1,3 @@
-"""gpucache pin"""
-
 import click
 
 import gpucache

@@ -1,5 +1,3 @@
-"""gpucache prune"""
-
 from typing import Any
 
 import click

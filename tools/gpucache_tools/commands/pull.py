@@ -1,5 +1,3 @@
-"""gpucache pull"""
-
 from typing import Any
 
 import click

@@ -1,5 +1,3 @@
-"""gpucache push"""
-
 from typing import Any
 
 import click

@@ -1,5 +1,3 @@
-"""gpucache rebuild"""
-
 import click
 
 import gpucache

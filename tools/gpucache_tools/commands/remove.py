@@ -1,5 +1,3 @@
-"""gpucache remove"""
-
 import click
 
 import gpucache

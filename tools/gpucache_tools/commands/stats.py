@@ -1,5 +1,3 @@
-"""gpucache stats"""
-
 import click
 
 import gpucache

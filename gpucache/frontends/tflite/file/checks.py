@@ -1,7 +1,5 @@
 """Checks that the parts of a model refer to each other soundly."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from graphlib import CycleError, TopologicalSorter

@@ -1,7 +1,5 @@
 """Decodes a constant's stored bytes: plain, packed into fractions of a byte, or sparse."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Names a model's architecture: all of it but what training changes."""
 
-from __future__ import annotations
-
 from blake3 import blake3
 
 from gpucache.frontends.tflite.file.model import Model

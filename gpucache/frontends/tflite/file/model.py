@@ -1,7 +1,5 @@
 """What a .tflite file holds. The reader makes these, and the writer takes them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

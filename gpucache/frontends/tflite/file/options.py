@@ -1,7 +1,5 @@
 """The schema's enumerations, and which options table belongs to which op."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ai_edge_litert import schema_py_generated as schema

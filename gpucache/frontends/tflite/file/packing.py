@@ -1,7 +1,5 @@
 """Turns a Model into the bytes of a file."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import flatbuffers

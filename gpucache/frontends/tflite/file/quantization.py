@@ -1,7 +1,5 @@
 """Reads and checks a tensor's scales and zero points."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

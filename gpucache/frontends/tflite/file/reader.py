@@ -1,7 +1,5 @@
 """Reads a .tflite file, which is untrusted. Constants stay where they lie in the caller's bytes."""
 
-from __future__ import annotations
-
 import math
 import struct
 from collections.abc import Callable, Iterator

@@ -1,14 +1,11 @@
 """What all the subgraphs of a model share while it is lowered."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from gpucache.compiler.ir.builder import Builder
+from gpucache.compiler.ir import Block, Builder, Value
 from gpucache.compiler.ir.custom import CustomRule
-from gpucache.compiler.ir.graph import Block, Value
 from gpucache.compiler.nn.checks import require
 from gpucache.compiler.nn.filters import Filter
 from gpucache.errors import UnsupportedError

@@ -1,7 +1,5 @@
 """Hands the ops that the device cannot run to LiteRT, as host steps that each hold a small model."""
 
-from __future__ import annotations
-
 import copy
 from dataclasses import dataclass, replace
 

@@ -1,13 +1,11 @@
 """The tensors of one call of a subgraph."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.ir import Value
 from gpucache.compiler.nn.checks import require
 from gpucache.compiler.nn.elementwise import cast
 from gpucache.compiler.nn.quantization import quantize

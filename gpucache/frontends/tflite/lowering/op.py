@@ -1,7 +1,5 @@
 """What a rule sees: one op of the model, with its inputs as values of the graph."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -9,7 +7,7 @@ import numpy as np
 from flatbuffers import flexbuffers
 from numpy.typing import NDArray
 
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.ir import Value
 from gpucache.compiler.nn.checks import require
 from gpucache.compiler.nn.elementwise import cast
 from gpucache.compiler.nn.quantization import Quant, dequantize

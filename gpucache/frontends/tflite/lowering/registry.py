@@ -1,12 +1,10 @@
 """The table of ops that can be lowered."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias, TypeVar
 
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.ir import Value
 from gpucache.frontends.tflite.lowering.op import Op
 from gpucache.frontends.tflite.lowering.state import TensorValue
 

@@ -1,7 +1,5 @@
 """Lowers each signature of a model to a function, with its ports and the input shapes that were asked for."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 import numpy as np

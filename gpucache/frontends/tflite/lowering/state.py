@@ -1,7 +1,5 @@
 """Variable tensors and resource variables. The graph is functional, so their current values are tracked by key."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from gpucache.compiler.ir.builder import Builder
+from gpucache.compiler.ir import Builder
 from gpucache.compiler.ir.graph import Value, Variable
 from gpucache.errors import UnsupportedError
 

@@ -1,7 +1,5 @@
 """The type and quantization that a tensor of the file has in the graph."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

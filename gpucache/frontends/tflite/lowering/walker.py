@@ -1,11 +1,9 @@
 """Lowers a subgraph op by op, and collects those that cannot be lowered."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.ir import Value
 from gpucache.compiler.nn.checks import require
 from gpucache.errors import ModelError, UnsupportedError
 from gpucache.frontends.tflite.file.model import CONSTANT_DTYPES, Operator

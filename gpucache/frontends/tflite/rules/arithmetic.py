@@ -1,16 +1,12 @@
 """Addition, subtraction and multiplication, which stay in integers when they are quantized."""
 
-from __future__ import annotations
-
 import math
 
-from gpucache.compiler.ir.graph import Value
-from gpucache.compiler.nn import complex_numbers
-from gpucache.compiler.nn import elementwise as e
+from gpucache.compiler.ir import Value
+from gpucache.compiler.nn import complex_numbers, elementwise as e
 from gpucache.compiler.nn.checks import require
 from gpucache.compiler.nn.quantization import Quant, centered, narrow, rescale
-from gpucache.frontends.tflite.lowering.op import Op
-from gpucache.frontends.tflite.lowering.registry import lowers
+from gpucache.frontends.tflite.lowering import Op, lowers
 from gpucache.frontends.tflite.rules.common.options import activate, activation_limits
 
 _COMPLEX = {"ADD": complex_numbers.add, "SUB": complex_numbers.subtract, "MUL": complex_numbers.multiply}

@@ -1,17 +1,14 @@
 """Comparisons."""
 
-from __future__ import annotations
-
 import operator
 
 import numpy as np
 
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.ir import Value
 from gpucache.compiler.nn import elementwise as e
 from gpucache.compiler.nn.checks import require
 from gpucache.compiler.nn.quantization import centered, rescale
-from gpucache.frontends.tflite.lowering.op import Op
-from gpucache.frontends.tflite.lowering.registry import lowers
+from gpucache.frontends.tflite.lowering import Op, lowers
 
 COMPARISONS = {
     "EQUAL": operator.eq,

@@ -1,15 +1,13 @@
 """Branches, loops and calls. The variables that they assign travel through them as extra results."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Hashable, Sequence
 
 from gpucache.compiler.ir.graph import Block, If, Value, While
 from gpucache.compiler.nn.checks import require
 from gpucache.errors import UnsupportedError
+from gpucache.frontends.tflite.lowering import lowers
 from gpucache.frontends.tflite.lowering.op import DataDependent, Op
-from gpucache.frontends.tflite.lowering.registry import lowers
 from gpucache.frontends.tflite.lowering.state import TensorValue
 
 UNROLL_OPS = 2048

@@ -1,26 +1,16 @@
 """Ops that change a tensor's type or quantization."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
 
-from gpucache.compiler.expressions import (
-    Expr,
-    clamp,
-    constant,
-    where,
-)
-from gpucache.compiler.expressions import functions as fn
+from gpucache.compiler.expressions import Expr, clamp, constant, functions as fn, where
 from gpucache.compiler.ir.graph import COMPLEX, Value
-from gpucache.compiler.nn import complex_numbers
-from gpucache.compiler.nn import elementwise as e
+from gpucache.compiler.nn import complex_numbers, elementwise as e
 from gpucache.compiler.nn.checks import require
 from gpucache.compiler.nn.elementwise import reinterpret
 from gpucache.compiler.nn.quantization import centered, narrow, rescale
-from gpucache.frontends.tflite.lowering.op import Op
-from gpucache.frontends.tflite.lowering.registry import lowers
+from gpucache.frontends.tflite.lowering import Op, lowers
 
 
 @lowers("QUANTIZE")

@@ -1,14 +1,10 @@
 """Convolutions: plain, grouped, depthwise, 3-D and transposed."""
 
-from __future__ import annotations
-
-from gpucache.compiler.ir.graph import Value
-from gpucache.compiler.nn import arrays
-from gpucache.compiler.nn import elementwise as e
+from gpucache.compiler.ir import Value
+from gpucache.compiler.nn import arrays, elementwise as e
 from gpucache.compiler.nn.checks import require
 from gpucache.compiler.nn.windows import Sweep
-from gpucache.frontends.tflite.lowering.op import Op
-from gpucache.frontends.tflite.lowering.registry import lowers
+from gpucache.frontends.tflite.lowering import Op, lowers
 from gpucache.frontends.tflite.rules.common.layers import Layer
 from gpucache.frontends.tflite.rules.common.options import padding_of
 from gpucache.frontends.tflite.rules.common.weights import filter_of

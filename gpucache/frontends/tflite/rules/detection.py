@@ -1,22 +1,13 @@
 """Object detection. The device decodes the boxes, and the host suppresses those that overlap."""
 
-from __future__ import annotations
-
 import numpy as np
 
-from gpucache.compiler.expressions import (
-    Array,
-    Coordinates,
-    Expr,
-    where,
-)
-from gpucache.compiler.expressions import functions as fn
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.expressions import Array, Coordinates, Expr, functions as fn, where
+from gpucache.compiler.ir import Value
 from gpucache.compiler.ir.primitives import Host
 from gpucache.compiler.nn import arrays
 from gpucache.compiler.nn.checks import require, require_shape
-from gpucache.frontends.tflite.lowering.op import Op
-from gpucache.frontends.tflite.lowering.registry import lowers
+from gpucache.frontends.tflite.lowering import Op, lowers
 from gpucache_schema import Arguments, FloatScalar, IntScalar
 
 ON_HOST = "suppression runs on the host"

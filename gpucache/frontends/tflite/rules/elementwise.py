@@ -1,30 +1,19 @@
 """Ops that are one expression each."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import partial, reduce
 
 import numpy as np
 
-from gpucache.compiler.expressions import (
-    Array,
-    Coordinates,
-    Expr,
-    constant,
-    where,
-)
-from gpucache.compiler.expressions import functions as fn
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.expressions import Array, Coordinates, Expr, constant, functions as fn, where
+from gpucache.compiler.ir import Value
 from gpucache.compiler.ir.tracing import Formula
-from gpucache.compiler.nn import arrays, division
-from gpucache.compiler.nn import elementwise as e
+from gpucache.compiler.nn import arrays, division, elementwise as e
 from gpucache.compiler.nn.checks import require
 from gpucache.compiler.nn.sorting import bisect
 from gpucache.errors import UnsupportedError
-from gpucache.frontends.tflite.lowering.op import Op
-from gpucache.frontends.tflite.lowering.registry import lowers
+from gpucache.frontends.tflite.lowering import Op, lowers
 from gpucache.frontends.tflite.rules.common import int16
 from gpucache.frontends.tflite.rules.common.options import NONE, activate
 

@@ -1,11 +1,8 @@
 """The Fourier transform."""
 
-from __future__ import annotations
-
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.ir import Value
 from gpucache.compiler.nn.fourier import real_transform_2d
-from gpucache.frontends.tflite.lowering.op import Op
-from gpucache.frontends.tflite.lowering.registry import lowers
+from gpucache.frontends.tflite.lowering import Op, lowers
 
 
 @lowers("RFFT2D", note="lengths are powers of two, as in LiteRT")

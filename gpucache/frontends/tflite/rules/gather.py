@@ -1,27 +1,18 @@
 """Ops that read at run-time indices. An index outside its axis is clamped to it, where LiteRT would fail."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
 
-from gpucache.compiler.expressions import (
-    Array,
-    Coordinates,
-    Expr,
-    where,
-)
-from gpucache.compiler.ir.graph import Value
-from gpucache.compiler.nn import arrays
-from gpucache.compiler.nn import elementwise as e
+from gpucache.compiler.expressions import Array, Coordinates, Expr, where
+from gpucache.compiler.ir import Value
+from gpucache.compiler.nn import arrays, elementwise as e
 from gpucache.compiler.nn.checks import axis_of, require
 from gpucache.compiler.nn.filters import Filter
 from gpucache.compiler.nn.gather import clamped, flat_indices, take
 from gpucache.compiler.nn.quantization import to_real
 from gpucache.frontends.tflite.file.model import PACKED_BITS
-from gpucache.frontends.tflite.lowering.op import Op
-from gpucache.frontends.tflite.lowering.registry import lowers
+from gpucache.frontends.tflite.lowering import Op, lowers
 from gpucache.frontends.tflite.rules.common.weights import filter_of
 
 CLAMPED = "indices are clamped"

@@ -1,26 +1,17 @@
 """Locality-sensitive hashing, by FarmHash's 64-bit fingerprint of a seed and an item."""
 
-from __future__ import annotations
-
 from functools import reduce
 from operator import or_
 
 import numpy as np
 
-from gpucache.compiler.expressions import (
-    Array,
-    Coordinates,
-    Expr,
-    constant,
-)
-from gpucache.compiler.ir.graph import Value
-from gpucache.compiler.nn import arrays
-from gpucache.compiler.nn import elementwise as e
+from gpucache.compiler.expressions import Array, Coordinates, Expr, constant
+from gpucache.compiler.ir import Value
+from gpucache.compiler.nn import arrays, elementwise as e
 from gpucache.compiler.nn.checks import require
 from gpucache.compiler.nn.elementwise import reinterpret
 from gpucache.errors import UnsupportedError
-from gpucache.frontends.tflite.lowering.op import Op
-from gpucache.frontends.tflite.lowering.registry import lowers
+from gpucache.frontends.tflite.lowering import Op, lowers
 
 MAX_ITEM_BYTES = 60
 SPARSE, DENSE = 1, 2

@@ -1,19 +1,12 @@
 """LSTMs, with coupled gates, peepholes, projection and layer normalisation."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
-from gpucache.compiler.expressions import (
-    Expr,
-)
-from gpucache.compiler.expressions import functions as fn
-from gpucache.compiler.ir.graph import Value
-from gpucache.compiler.nn import arrays
-from gpucache.compiler.nn import elementwise as e
+from gpucache.compiler.expressions import Expr, functions as fn
+from gpucache.compiler.ir import Value
+from gpucache.compiler.nn import arrays, elementwise as e
 from gpucache.compiler.nn.products import Accumulator
-from gpucache.frontends.tflite.lowering.op import Op
-from gpucache.frontends.tflite.lowering.registry import lowers
+from gpucache.frontends.tflite.lowering import Op, lowers
 from gpucache.frontends.tflite.rules.common.integer_lstm import integer_lstm
 from gpucache.frontends.tflite.rules.common.options import activate
 from gpucache.frontends.tflite.rules.common.sequences import batch_of, both_ways, projected, stacked, unroll

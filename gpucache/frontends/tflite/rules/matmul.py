@@ -1,19 +1,15 @@
 """Matrix products."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 
 import numpy as np
 
-from gpucache.compiler.ir.graph import Value
-from gpucache.compiler.nn import arrays
-from gpucache.compiler.nn import elementwise as e
+from gpucache.compiler.ir import Value
+from gpucache.compiler.nn import arrays, elementwise as e
 from gpucache.compiler.nn.checks import require
 from gpucache.errors import UnsupportedError
-from gpucache.frontends.tflite.lowering.op import Op
-from gpucache.frontends.tflite.lowering.registry import lowers
+from gpucache.frontends.tflite.lowering import Op, lowers
 from gpucache.frontends.tflite.rules.common.layers import Layer
 from gpucache.frontends.tflite.rules.common.options import NONE
 from gpucache.frontends.tflite.rules.common.weights import filter_of

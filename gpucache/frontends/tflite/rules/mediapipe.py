@@ -1,7 +1,5 @@
 """The custom ops of MediaPipe's models. The first three keep their options as a C struct of ints."""
 
-from __future__ import annotations
-
 import math
 import struct
 from collections.abc import Callable
@@ -16,18 +14,17 @@ from gpucache.compiler.expressions import (
     clamp,
     constant,
     for_loop,
+    functions as fn,
     maximum,
     minimum,
     where,
 )
-from gpucache.compiler.expressions import functions as fn
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.ir import Value
 from gpucache.compiler.nn import elementwise as e
 from gpucache.compiler.nn.checks import require
 from gpucache.compiler.nn.pooling import Taps, pool
 from gpucache.compiler.nn.windows import Padding, Sweep
-from gpucache.frontends.tflite.lowering.op import Op
-from gpucache.frontends.tflite.lowering.registry import lowers
+from gpucache.frontends.tflite.lowering import Op, lowers
 from gpucache.frontends.tflite.rules.common.layers import Layer
 from gpucache.frontends.tflite.rules.common.options import NONE, activate
 from gpucache.frontends.tflite.rules.common.weights import filter_of

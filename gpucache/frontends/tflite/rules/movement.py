@@ -1,24 +1,14 @@
 """Ops that rearrange, join, split and pad, in a way that is known while compiling."""
 
-from __future__ import annotations
-
 import math
 from itertools import accumulate
 
-from gpucache.compiler.expressions import (
-    Array,
-    Coordinates,
-    Expr,
-    branch,
-    maximum,
-    minimum,
-)
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.expressions import Array, Coordinates, Expr, branch, maximum, minimum
+from gpucache.compiler.ir import Value
 from gpucache.compiler.nn import arrays
 from gpucache.compiler.nn.checks import axis_of, require
 from gpucache.compiler.nn.quantization import quantize
-from gpucache.frontends.tflite.lowering.op import Op
-from gpucache.frontends.tflite.lowering.registry import lowers
+from gpucache.frontends.tflite.lowering import Op, lowers
 from gpucache.frontends.tflite.rules.common.options import activate
 
 

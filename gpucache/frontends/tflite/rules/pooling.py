@@ -1,12 +1,7 @@
 """Ops that reduce a moving window."""
 
-from __future__ import annotations
-
-from gpucache.compiler.expressions import (
-    clamp,
-)
-from gpucache.compiler.expressions import functions as fn
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.expressions import clamp, functions as fn
+from gpucache.compiler.ir import Value
 from gpucache.compiler.ir.primitives import ReduceKind
 from gpucache.compiler.nn import elementwise as e
 from gpucache.compiler.nn.checks import require
@@ -14,8 +9,7 @@ from gpucache.compiler.nn.normalisation import local_response
 from gpucache.compiler.nn.pooling import pool, reduce_windows
 from gpucache.compiler.nn.quantization import bounds
 from gpucache.compiler.nn.windows import Sweep
-from gpucache.frontends.tflite.lowering.op import Op
-from gpucache.frontends.tflite.lowering.registry import lowers
+from gpucache.frontends.tflite.lowering import Op, lowers
 from gpucache.frontends.tflite.rules.common.options import activate, activation_limits, padding_of
 
 _WINDOW_KINDS: dict[int, ReduceKind] = {1: "sum", 2: "prod", 3: "min", 4: "max", 5: "min", 6: "max"}

@@ -1,23 +1,13 @@
 """POW. LiteRT multiplies where the exponent is one positive whole number, and that overflows in other ways."""
 
-from __future__ import annotations
-
 import numpy as np
 
-from gpucache.compiler.expressions import (
-    Expr,
-    constant,
-    where,
-    while_loop,
-)
-from gpucache.compiler.expressions import functions as fn
-from gpucache.compiler.ir.builder import Builder
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.expressions import Expr, constant, functions as fn, where, while_loop
+from gpucache.compiler.ir import Builder, Value
 from gpucache.compiler.nn import elementwise as e
 from gpucache.compiler.nn.checks import require
 from gpucache.errors import UnsupportedError
-from gpucache.frontends.tflite.lowering.op import Op
-from gpucache.frontends.tflite.lowering.registry import lowers
+from gpucache.frontends.tflite.lowering import Op, lowers
 
 
 @lowers("POW")

@@ -1,17 +1,13 @@
 """Ops that find the largest or smallest elements."""
 
-from __future__ import annotations
-
 import math
 
-from gpucache.compiler.ir.graph import Value
-from gpucache.compiler.nn import arrays
-from gpucache.compiler.nn import elementwise as e
+from gpucache.compiler.ir import Value
+from gpucache.compiler.nn import arrays, elementwise as e
 from gpucache.compiler.nn.checks import axis_of, require
 from gpucache.compiler.nn.gather import take
 from gpucache.compiler.nn.sorting import arg_best, argsort
-from gpucache.frontends.tflite.lowering.op import Op
-from gpucache.frontends.tflite.lowering.registry import lowers
+from gpucache.frontends.tflite.lowering import Op, lowers
 
 
 @lowers("ARG_MAX", "ARG_MIN")

@@ -1,17 +1,13 @@
 """Plain RNNs and SVDF."""
 
-from __future__ import annotations
-
 import numpy as np
 
-from gpucache.compiler.ir.graph import Value
-from gpucache.compiler.nn import arrays
-from gpucache.compiler.nn import elementwise as e
+from gpucache.compiler.ir import Value
+from gpucache.compiler.nn import arrays, elementwise as e
 from gpucache.compiler.nn.checks import require_shape
 from gpucache.compiler.nn.products import Accumulator
 from gpucache.compiler.nn.quantization import narrow, rescale
-from gpucache.frontends.tflite.lowering.op import Op
-from gpucache.frontends.tflite.lowering.registry import lowers
+from gpucache.frontends.tflite.lowering import Op, lowers
 from gpucache.frontends.tflite.rules.common.options import activate
 from gpucache.frontends.tflite.rules.common.sequences import batch_of, both_ways, projected, single_ratio, unroll
 from gpucache.frontends.tflite.rules.common.weights import filter_of

@@ -1,20 +1,17 @@
 """Reductions over axes, and the normalisations that are made of them."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
 
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.ir import Value
 from gpucache.compiler.ir.primitives import ReduceKind
 from gpucache.compiler.nn import elementwise as e
 from gpucache.compiler.nn.checks import axis_of
 from gpucache.compiler.nn.normalisation import l2_normalise, log_softmax, softmax
 from gpucache.compiler.nn.quantization import centered, narrow, rescale_by, split_multiplier
 from gpucache.compiler.nn.scan import cumulative_sum
-from gpucache.frontends.tflite.lowering.op import Op
-from gpucache.frontends.tflite.lowering.registry import lowers
+from gpucache.frontends.tflite.lowering import Op, lowers
 from gpucache.frontends.tflite.rules.common import int16
 from gpucache.frontends.tflite.rules.common.options import activate
 

@@ -1,23 +1,16 @@
 """Ops that write at run-time indices. Whatever would land outside the output is dropped."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
 
-from gpucache.compiler.expressions import functions as fn
-from gpucache.compiler.expressions import (
-    where,
-)
-from gpucache.compiler.ir.graph import Value
-from gpucache.compiler.nn import arrays
-from gpucache.compiler.nn import elementwise as e
+from gpucache.compiler.expressions import functions as fn, where
+from gpucache.compiler.ir import Value
+from gpucache.compiler.nn import arrays, elementwise as e
 from gpucache.compiler.nn.checks import require
 from gpucache.compiler.nn.gather import flat_indices, take
 from gpucache.compiler.nn.scatter import scatter
-from gpucache.frontends.tflite.lowering.op import Op
-from gpucache.frontends.tflite.lowering.registry import lowers
+from gpucache.frontends.tflite.lowering import Op, lowers
 
 DROPPED = "indices outside the output are dropped"
 

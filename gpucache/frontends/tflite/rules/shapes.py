@@ -1,18 +1,14 @@
 """Ops that make or change shapes, and leave the elements in their order."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
 
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.ir import Value
 from gpucache.compiler.ir.strides import broadcast_shape
-from gpucache.compiler.nn import arrays
-from gpucache.compiler.nn import elementwise as e
+from gpucache.compiler.nn import arrays, elementwise as e
 from gpucache.compiler.nn.checks import axis_of, require
-from gpucache.frontends.tflite.lowering.op import Op
-from gpucache.frontends.tflite.lowering.registry import lowers
+from gpucache.frontends.tflite.lowering import Op, lowers
 
 CONSTANT = "done while compiling"
 CONSTANT_ONLY = "of constants only, as the output's shape depends on the data"

@@ -1,27 +1,18 @@
 """Slices, whose starts may be computed at run time. Such a start is clamped so that the slice stays inside."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from gpucache.compiler.expressions import (
-    Array,
-    Coordinates,
-    Expr,
-    where,
-)
-from gpucache.compiler.ir.builder import Builder
-from gpucache.compiler.ir.graph import Value
-from gpucache.compiler.nn import arrays
-from gpucache.compiler.nn import elementwise as e
+from gpucache.compiler.expressions import Array, Coordinates, Expr, where
+from gpucache.compiler.ir import Builder, Value
+from gpucache.compiler.nn import arrays, elementwise as e
 from gpucache.compiler.nn.checks import require
 from gpucache.compiler.nn.gather import clamped
 from gpucache.compiler.nn.scatter import update_slice
 from gpucache.frontends.tflite.file.checks import MAX_RANK
+from gpucache.frontends.tflite.lowering import lowers
 from gpucache.frontends.tflite.lowering.op import DataDependent, Op
-from gpucache.frontends.tflite.lowering.registry import lowers
 
 
 def _moving_slice(b: Builder, x: Value, starts: Value, entries: Mapping[int, int], shape: Sequence[int]) -> Value:

@@ -1,11 +1,8 @@
 """Resource variables, and the subgraph that sets them up."""
 
-from __future__ import annotations
-
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.ir import Value
 from gpucache.errors import UnsupportedError
-from gpucache.frontends.tflite.lowering.op import Op
-from gpucache.frontends.tflite.lowering.registry import lowers
+from gpucache.frontends.tflite.lowering import Op, lowers
 from gpucache.frontends.tflite.lowering.state import Resource
 
 

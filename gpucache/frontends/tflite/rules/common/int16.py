@@ -3,8 +3,6 @@
 Each becomes a table of all 65,536 results, made from the tensors' scales while compiling.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -12,17 +10,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from gpucache.compiler.expressions import (
-    Expr,
-    clamp,
-    minimum,
-)
-from gpucache.compiler.expressions import functions as fn
-from gpucache.compiler.ir.builder import Builder
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.expressions import Expr, clamp, functions as fn, minimum
+from gpucache.compiler.ir import Builder, Value
 from gpucache.compiler.nn import elementwise as e
 from gpucache.compiler.nn.quantization import nearest, rescale
-from gpucache.frontends.tflite.lowering.op import Op
+from gpucache.frontends.tflite.lowering import Op
 
 Function: TypeAlias = Callable[[NDArray[Any]], NDArray[Any]]
 INPUTS = np.arange(-32768, 32768)

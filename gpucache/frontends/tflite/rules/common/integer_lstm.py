@@ -1,30 +1,17 @@
 """The LSTM with int8 inputs, weights and outputs, and 16-bit gates and cell."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
 
-from gpucache.compiler.expressions import (
-    Expr,
-    Term,
-    clamp,
-    constant,
-    for_loop,
-    maximum,
-    where,
-)
-from gpucache.compiler.expressions import functions as fn
-from gpucache.compiler.ir.builder import Builder
-from gpucache.compiler.ir.graph import Value
-from gpucache.compiler.nn import arrays
-from gpucache.compiler.nn import elementwise as e
+from gpucache.compiler.expressions import Expr, Term, clamp, constant, for_loop, functions as fn, maximum, where
+from gpucache.compiler.ir import Builder, Value
+from gpucache.compiler.nn import arrays, elementwise as e
 from gpucache.compiler.nn.checks import require
 from gpucache.compiler.nn.products import Accumulator
 from gpucache.compiler.nn.quantization import Quant, narrow, rescale, rescale_by
 from gpucache.errors import ModelError
-from gpucache.frontends.tflite.lowering.op import Op
+from gpucache.frontends.tflite.lowering import Op
 from gpucache.frontends.tflite.rules.common.int16 import look_up
 from gpucache.frontends.tflite.rules.common.logistic_tables import logistic_table, tanh_table
 from gpucache.frontends.tflite.rules.common.sequences import as_sequence, batch_of, single_ratio, stacked, unroll

@@ -1,12 +1,10 @@
 """What convolutions and matrix products share: the choice of arithmetic, the bias, and the way to the output's type."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np
 
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.ir import Value
 from gpucache.compiler.nn import elementwise as e
 from gpucache.compiler.nn.checks import require
 from gpucache.compiler.nn.filters import Filter
@@ -14,7 +12,7 @@ from gpucache.compiler.nn.products import Accumulator
 from gpucache.compiler.nn.quantization import narrow, rescale, rescale_once
 from gpucache.compiler.nn.transposed import convolve_transposed
 from gpucache.compiler.nn.windows import Padding
-from gpucache.frontends.tflite.lowering.op import Op
+from gpucache.frontends.tflite.lowering import Op
 from gpucache.frontends.tflite.rules.common.options import activate, activation_limits
 
 

@@ -3,8 +3,6 @@
 A recurrence magnifies each step of difference, so these follow its 16-bit fixed-point arithmetic to the bit.
 """
 
-from __future__ import annotations
-
 import math
 from functools import cache
 from typing import Any, TypeAlias

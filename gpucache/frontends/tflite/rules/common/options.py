@@ -1,18 +1,15 @@
 """The options that many ops have: a fused activation, and a kind of padding."""
 
-from __future__ import annotations
-
 import math
 
 from gpucache.compiler.expressions import functions as fn
-from gpucache.compiler.ir.builder import Builder
-from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.ir import Builder, Value
 from gpucache.compiler.nn import elementwise as e
 from gpucache.compiler.nn.checks import require
 from gpucache.compiler.nn.quantization import UNBOUNDED
 from gpucache.compiler.nn.windows import Padding
 from gpucache.errors import ModelError, UnsupportedError
-from gpucache.frontends.tflite.lowering.op import Op
+from gpucache.frontends.tflite.lowering import Op
 
 NONE, RELU, RELU_N1_TO_1, RELU6, TANH, SIGN_BIT = range(6)
 _LIMITS = {NONE: UNBOUNDED, RELU: (0, math.inf), RELU_N1_TO_1: (-1, 1), RELU6: (0, 6)}

@@ -1,20 +1,17 @@
 """What the recurrent ops share: they are unrolled over time, in one direction or both."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gpucache.compiler.ir.graph import Value
-from gpucache.compiler.nn import arrays
-from gpucache.compiler.nn import elementwise as e
+from gpucache.compiler.ir import Value
+from gpucache.compiler.nn import arrays, elementwise as e
 from gpucache.compiler.nn.checks import require
 from gpucache.compiler.nn.filters import Filter
 from gpucache.compiler.nn.products import Accumulator
-from gpucache.frontends.tflite.lowering.op import Op
+from gpucache.frontends.tflite.lowering import Op
 from gpucache.frontends.tflite.rules.common.weights import filter_of
 
 MAX_STEPS = 1 << 14

@@ -1,7 +1,5 @@
 """Takes an op's weights as the file stores them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,7 +7,7 @@ import numpy as np
 
 from gpucache.compiler.nn import elementwise as e
 from gpucache.compiler.nn.filters import Filter
-from gpucache.frontends.tflite.lowering.op import Op
+from gpucache.frontends.tflite.lowering import Op
 from gpucache.frontends.tflite.lowering.types import quant_of
 
 
