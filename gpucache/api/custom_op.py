@@ -59,9 +59,8 @@ class CustomOp:
         self._pointwise = body is None
         self._code, self._prelude = _source(elementwise if body is None else body), _source(prelude)
         self._inputs = (inputs,) if isinstance(inputs, str) else tuple(inputs)
-        self._arguments = {
-            name: _array(value, f"the argument {name!r}").copy() for name, value in (arguments or {}).items()
-        }
+        given = arguments or {}
+        self._arguments = {name: _array(value, f"the argument {name!r}").copy() for name, value in given.items()}
         self._shape = None if shape is None else _shape(shape)
         self._dtype = None if dtype is None else DataType.of(dtype).numpy
         _check_names([*self._inputs, *self._arguments])

@@ -1,7 +1,5 @@
 """A loaded model."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -56,9 +54,8 @@ class Model:
 
     def bind(self, *, inputs: Mapping[str, Any] | None = None, outputs: Mapping[str, Any] | None = None) -> None:
         """Use device memory for the named ports in every later run that is not given another. None undoes it."""
-        self.session.bind(
-            self.signature, _positions(self.inputs, inputs, "input"), _positions(self.outputs, outputs, "output")
-        )
+        positions = _positions(self.inputs, inputs, "input"), _positions(self.outputs, outputs, "output")
+        self.session.bind(self.signature, *positions)
 
     def wait(self) -> None:
         """Until every enqueued run has finished."""

@@ -10,7 +10,6 @@ from gpucache_runtime import Device
 from gpucache_runtime.drivers.trials import Trial, trials
 from gpucache_schema import BinaryFormat, CompiledModel, Payload, Program
 from gpucache_schema.payload import digest
-from gpucache_schema.upgrade import upgrade
 
 
 def with_binaries(model: CompiledModel, workers: Workers, memo: Memo) -> tuple[CompiledModel, int]:
@@ -20,7 +19,7 @@ def with_binaries(model: CompiledModel, workers: Workers, memo: Memo) -> tuple[C
     """
     info = workers.device.info
     sources = [program.without_binary() for program in model.programs]
-    launches = [trials(upgrade(model), index) for index in range(len(sources))]
+    launches = [trials(model, index) for index in range(len(sources))]
     keys = [
         digest(repr((info.identity, source.source, source.options, sorted(ways))).encode()).hex()
         for source, ways in zip(sources, launches, strict=True)

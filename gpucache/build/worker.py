@@ -1,18 +1,17 @@
 """A process in which kernels are built and tried, so that a driver that aborts takes nothing else with it."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
 import signal
 import subprocess
 import sys
-import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from subprocess import PIPE
+from tempfile import TemporaryDirectory
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from gpucache.build.channel import GREETING, Channel
@@ -59,22 +58,15 @@ class Worker:
         if self._process is not None:
             return
         try:
-            self._folder = tempfile.TemporaryDirectory(
-                prefix="gpucache-worker-", dir=code_parent(), ignore_cleanup_errors=True
-            )
+            self._folder = TemporaryDirectory(prefix="gpucache-worker-", dir=code_parent(), ignore_cleanup_errors=True)
             folder = Path(self._folder.name)
             environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
             for driver in drivers().values():
                 environment |= driver.private_caches(folder)
             path = json.dumps([entry for entry in sys.path if isinstance(entry, str)])
+            command = [python_executable() or sys.executable, "-P", "-c", _BOOTSTRAP, path, str(folder)]
             with open(folder / "log", "wb") as log:
-                process = subprocess.Popen(
-                    [python_executable() or sys.executable, "-P", "-c", _BOOTSTRAP, path, str(folder)],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=log,
-                    env=environment,
-                )
+                process = subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=log, env=environment)
         except OSError as error:
             raise DeviceError(f"the compiling process cannot start ({error}); is TMPDIR writable?") from error
         self._channel, self._started, self._process = Channel(process), False, process

@@ -60,12 +60,8 @@ class Entry:
                 for signature, names, shape, resized in json.loads(values.pop("inputs"))
             )
             entry = cls(key, inputs=inputs, **values)
-            if (
-                key.id != row["id"]
-                or entry.tune not in EFFORTS
-                or not bytes.fromhex(entry.head)
-                or not 0 <= entry.created < 1e11
-            ):
+            sound = entry.tune in EFFORTS and bytes.fromhex(entry.head) and 0 <= entry.created < 1e11
+            if key.id != row["id"] or not sound:
                 raise ValueError("its columns disagree")
         except (LookupError, OverflowError, RecursionError, TypeError, ValueError) as error:
             raise DecodeError(f"an entry's row is damaged ({error})") from None

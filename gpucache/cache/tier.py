@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Protocol
 
 from gpucache.cache.entry import Entry
-from gpucache.cache.key import Key
 from gpucache_schema.codec import Parts
 
 
@@ -13,14 +12,8 @@ class Tier(Protocol):
 
     origin: str
 
-    def exact(self, key: Key) -> list[Entry]:
-        """The entry with this key, if there is one."""
-
     def entries(self, model: str) -> list[Entry]:
         """All entries of the model with this digest."""
-
-    def named(self, name: str) -> str | None:
-        """The digest of the model that has this name."""
 
     def parts(self, entry: Entry) -> Parts:
         """Raises DecodeError, now or when a chunk is read, if the entry is damaged or gone."""

@@ -6,9 +6,10 @@ Nothing here fails a load. A tier that raises is reported in one warning and lef
 import os
 import warnings
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from gpucache.cache.entry import Entry
@@ -31,6 +32,14 @@ T = TypeVar("T")
 
 def warn(message: object) -> None:
     warnings.warn(str(message), CacheWarning, stacklevel=2)
+
+
+def open_writer(path: Path) -> AbstractContextManager["Writer"]:
+    """It is imported on use: the small install lacks its libraries, and can still load, list and check."""
+    require_writer()
+    from gpucache.cache.sqlite.writer import writing
+
+    return writing(path)
 
 
 class Tiers:

@@ -1,6 +1,7 @@
 """The zip archives around and behind models: .task bundles, and the files that metadata appends."""
 
 import io
+import re
 import zlib
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
@@ -9,6 +10,7 @@ from gpucache.errors import ModelError
 MAX_BUNDLE_DEPTH = 4
 MAX_INFLATION = 16
 """A member may be this many times as large as its archive, or 16 MiB."""
+_MODEL = re.compile(r"TF_LITE.*|.*\.(?i:tflite|task)", re.DOTALL)
 _DAMAGE = (BadZipFile, ValueError, OSError, EOFError, RuntimeError, OverflowError, zlib.error)
 
 
@@ -18,11 +20,7 @@ def unbundle(data: memoryview, label: str, wanted: str) -> memoryview:
     for depth in range(MAX_BUNDLE_DEPTH):
         try:
             with ZipFile(_Window(data)) as archive:
-                names = [
-                    name
-                    for name in archive.namelist()
-                    if name.lower().endswith((".tflite", ".task")) or name.startswith("TF_LITE")
-                ]
+                names = [name for name in archive.namelist() if _MODEL.fullmatch(name)]
                 chosen = [name for name in names if depth >= len(path) or path[depth] in ("", name)]
                 member = _extract(archive, chosen[0], len(data)) if len(chosen) == 1 else None
         except _DAMAGE as error:

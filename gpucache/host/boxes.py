@@ -1,7 +1,5 @@
 """Non-maximum suppression. Boxes are rows of (top, left, bottom, right)."""
 
-from __future__ import annotations
-
 import heapq
 from collections.abc import Callable
 from typing import Any, TypeAlias

@@ -1,7 +1,5 @@
 """Runs the small models that hold the ops which the device cannot run."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

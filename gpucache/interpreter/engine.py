@@ -1,7 +1,5 @@
 """A model whose inputs can be resized, and whose tensors are named by subgraph and index as in its file."""
 
-from __future__ import annotations
-
 import math
 from functools import cached_property
 from typing import Any

@@ -13,16 +13,9 @@ from gpucache.api.options import Options
 from gpucache.cache.install import lacking
 from gpucache.errors import ModelError, OptionError, UnsupportedError
 from gpucache.interpreter.errors import PrepareError, UnresolvedError
+from gpucache.loading import sources
 from gpucache.loading.peeking import peek
-from gpucache.loading.sources import (
-    COMPILER_MODULES,
-    CachedSource,
-    GpumSource,
-    ModelSource,
-    Source,
-    TfliteSource,
-    hold_source,
-)
+from gpucache.loading.sources import COMPILER_MODULES, GpumSource, ModelSource, Source, TfliteSource
 from gpucache_runtime import InputError
 from gpucache_runtime.device import require_driver
 from gpucache_schema import Catalog, CompiledModel, Signature, decode
@@ -48,7 +41,7 @@ class HeldModel:
     def __init__(self, source: ModelSource | None, options: Mapping[str, Any], keep_all: bool) -> None:
         given = Options.of(options)
         self._options = replace(given, cache=given.settings() or False)
-        self._source: Source = None if source is None else hold_source(source)
+        self._source: Source = None if source is None else sources.hold_source(source)
         if keep_all:
             file = self.file
             from gpucache.frontends.tflite.outline import inner_tensors
@@ -105,6 +98,6 @@ class HeldModel:
 
     def _settled(self, model: Model) -> Model:
         """A name has served once it was given or looked up. Later loads neither follow it nor move it back."""
-        self._source = self._source or CachedSource(model.compiled.recipe.model)
+        self._source = self._source or sources.CachedSource(model.compiled.recipe.model)
         self._options = replace(self._options, name=None)
         return model

@@ -99,10 +99,8 @@ class Interpreter:
         self._engine.reset_variables()
 
     def get_signature_list(self) -> dict[str, dict[str, list[str]]]:
-        return {
-            key: {side: list(tensors) for side, tensors in sides.items()}
-            for key, sides in self._get_full_signature_list().items()
-        }
+        listed = self._get_full_signature_list()
+        return {key: {side: list(tensors) for side, tensors in sides.items()} for key, sides in listed.items()}
 
     def get_signature_runner(self, signature_key: str | None = None) -> SignatureRunner:
         """Without a key, that of the only signature."""

@@ -8,7 +8,7 @@ from gpucache.cache.entry import Entry, Wanted
 from gpucache.cache.install import lacking
 from gpucache.cache.key import DEVICE_PARTS
 from gpucache.cache.reasons import Reason
-from gpucache.cache.sqlite.store import TOMBSTONES
+from gpucache.cache.sqlite.store import TOMBSTONES, Store
 from gpucache.cache.tier import Tier
 from gpucache.cache.tiers import Tiers
 from gpucache.errors import CacheError
@@ -98,7 +98,7 @@ class Lookup:
             self.tiers.give_up(tier, error)
         elif tier.origin == "remote":
             self.tiers.give_up(tier, CacheError(f"the remote's entry {entry.id} cannot be used: {error}"))
-        if tier.origin == "remote":
+        if not isinstance(tier, Store):
             return Reason("remote", f"the remote's entry cannot be used: {error}")
         if isinstance(error, CacheError) and not self.tiers.corrupt:
             return Reason("unreadable", str(error))

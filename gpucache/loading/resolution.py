@@ -1,7 +1,6 @@
 """The one decision of a load: hit, rebuild, compile or miss."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from gpucache.cache import reasons
@@ -15,32 +14,28 @@ from gpucache_schema import CompiledModel, DecodeError
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Hit:
+class Hit(NamedTuple):
     """Run the candidate as it is."""
 
     candidate: Candidate
     remark: str
 
 
-@dataclass(frozen=True)
-class Rebuild:
+class Rebuild(NamedTuple):
     """Build new binaries from the candidate's stored source."""
 
     candidate: Candidate
     reason: Reason
 
 
-@dataclass(frozen=True)
-class Compile:
+class Compile(NamedTuple):
     """Compile the model from its file or its graph."""
 
     source: Compilable
     reason: Reason
 
 
-@dataclass(frozen=True)
-class Miss:
+class Miss(NamedTuple):
     """Nothing can be done."""
 
     obstacle: str

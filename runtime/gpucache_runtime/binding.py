@@ -1,7 +1,5 @@
 """A compiled model bound to one backend: its memory, its kernels, and its steps as callables."""
 
-from __future__ import annotations
-
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """The devices of this machine, and the choice among them."""
 
-from __future__ import annotations
-
 import functools
 import os
 import threading

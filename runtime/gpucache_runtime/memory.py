@@ -1,7 +1,5 @@
 """A model's device memory: the regions of its tensors, and the pools that hold its weights."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
@@ -68,9 +66,7 @@ class ModelMemory:
         self._images = {t.region: t.descriptor for t in model.tensors if t.descriptor.storage is not Storage.BUFFER}
         self._blocks = [pool.size for pool in self._pools] + (list(model.arenas) if shared is None else [])
         check_room([*self._blocks, *(region.size for region in model.regions if region.arena < 0)], limits)
-        self.arenas = (
-            [backend.arena(padded(size, model.padding, limits)) for size in model.arenas] if shared is None else shared
-        )
+        self.arenas = shared or [backend.arena(padded(size, model.padding, limits)) for size in model.arenas]
         self.regions: dict[int, Memory] = {}
         """Those that are allocated."""
         self._claims: dict[threading.Thread, dict[int, Memory]] = {}

@@ -1,7 +1,5 @@
 """Chooses a driver for a model, and brings the model onto it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from contextlib import suppress
 from itertools import takewhile
@@ -73,9 +71,8 @@ class Opener:
             try:
                 adapter = self._adapter(registry.drivers()[self._executor])
             except DeviceError as error:
-                raise DeviceError(
-                    f"executor={self._executor!r} is not possible, as {error}; use executor='auto'"
-                ) from error
+                fix = "use executor='auto'"
+                raise DeviceError(f"executor={self._executor!r} is not possible, as {error}; {fix}") from error
             return self._bind(adapter)
         own = self._device.adapter.driver
         for faster in takewhile(lambda driver: driver is not own, registry.drivers().values()):
@@ -99,7 +96,7 @@ class Opener:
 
     def _bind(self, adapter: Adapter, read: ChunkReader = Payload.chunks) -> Binding:
         model, limits = self._model, self._device.info.limits
-        arenas = None if self._arena is None else self._arena.reserve(self._device, model.arenas, model.padding)
+        arenas = None if self._arena is None else self._arena.reserve(self._device, model.arenas)
         backend = adapter.open(limits)
         try:
             with backend.active():

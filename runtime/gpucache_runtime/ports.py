@@ -1,7 +1,5 @@
 """Runs one signature: moves its inputs and outputs, or puts the caller's memory in their place."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -150,15 +148,12 @@ class Runner:
 
     def _check_apart(self, externals: dict[_Slot, DeviceTensor]) -> None:
         """Kernels take it for granted that nothing else lies where an output does."""
-        spans = []
+        binding, spans = self._binding, []
         for position, slot in enumerate(self._slots):
             external = externals.get(slot)
-            memory = (
-                external.memory if external else self._binding.memory.region(self._tensors[slot.port.tensor].region)
-            )
-            spans.append(
-                (*self._binding.tensor_backend.address(memory), (external or slot.port).descriptor.nbytes, position)
-            )
+            region = self._tensors[slot.port.tensor].region
+            base, start = binding.tensor_backend.address(external.memory if external else binding.memory.region(region))
+            spans.append((base, start, (external or slot.port).descriptor.nbytes, position))
         spans.sort()
         for n, (base, start, size, position) in enumerate(spans):
             for other_base, other_start, _, other in itertools.islice(spans, n + 1, None):

@@ -16,7 +16,7 @@ from gpucache_runtime.errors import InputError
 from gpucache_runtime.inputs import checked_array
 from gpucache_runtime.memory import check_room, padded
 from gpucache_schema import DataType, DecodeError, Layout, Payload, Storage, TensorDescriptor
-from gpucache_schema.checks import check
+from gpucache_schema.checks import MAX_SPACING, check
 
 
 class DeviceTensor:
@@ -145,25 +145,23 @@ class Arena:
         self.blocks: list[Memory] = []
         """Replaced by a new list when one grows. Each model moves over at its next run."""
         self._sizes: list[int] = []
-        self._paddings: list[int] = []
         self._queue: object = None
 
     @property
     def nbytes(self) -> int:
         return sum(self._sizes)
 
-    def reserve(self, device: Device, sizes: tuple[int, ...], padding: int = 256) -> list[Memory]:
-        """A block of at least each size, with a model's padding."""
+    def reserve(self, device: Device, sizes: tuple[int, ...]) -> list[Memory]:
+        """A block of at least each size, with room for any model's padding."""
         backend, limits = device.backend(), device.info.limits
         with self.lock, backend.active():
             if self._queue is not None and self._queue != backend.queue:
                 raise InputError("the arena belongs to another device or queue; load both models with one device=")
             self._queue = backend.queue
             for n, size in enumerate(sizes):
-                if n == len(self._sizes) or self._sizes[n] < size or self._paddings[n] < padding:
-                    size = max([size, *self._sizes[n : n + 1]])
+                if n == len(self._sizes) or self._sizes[n] < size:
                     check_room([size], limits)
-                    block = backend.arena(padded(size, padding, limits))
+                    block = backend.arena(padded(size, MAX_SPACING, limits))
                     self.blocks = [*self.blocks[:n], block, *self.blocks[n + 1 :]]
-                    self._sizes[n : n + 1], self._paddings[n : n + 1] = [size], [padding]
+                    self._sizes[n : n + 1] = [size]
             return self.blocks

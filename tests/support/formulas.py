@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from gpucache.compiler.expressions import branch, clamp, constant, for_loop, functions as fn, where, while_loop
+from gpucache.compiler.expressions import branch, constant, for_loop, functions as fn, where, while_loop
 
 OF_FLOATS = {
     "arithmetic": lambda x, y: -(x - (y - 2)) * (x + y) / (abs(y) + 1) - -x,
-    "extremes": lambda x, y: clamp(x, -1, y) + fn.minimum(x, np.inf) + fn.maximum(y, np.nan),
+    "extremes": lambda x, y: fn.clamp(x, -1, y) + fn.minimum(x, np.inf) + fn.maximum(y, np.nan),
     "rounding": lambda x, y: fn.ceil(x) + 4 * fn.floor(y) + fn.rint(fn.floor(x * 4) / 2) + fn.round(fn.ceil(y * 4) / 2),
     "powers": lambda x, y: fn.exp(x) + fn.expm1(y) + fn.log(abs(x)) + fn.sqrt(abs(y)) + fn.pow(abs(x), y),
     "angles": lambda x, y: fn.sin(x) + fn.cos(y) + fn.sinpi(x) + fn.cospi(y),

@@ -47,7 +47,7 @@ def show(entries: Sequence["EntryInfo"], as_json: bool, done: str = "") -> None:
 
 
 def _row(entry: "EntryInfo") -> list[object]:
-    chosen = [entry.precision, entry.storage * (entry.storage != "auto"), entry.signature, f"tune={entry.tune}"]
+    chosen = [entry.precision, "" if entry.storage == "auto" else entry.storage, entry.signature, f"tune={entry.tune}"]
     notes = {"pinned": entry.pinned, "other compiler": not entry.current, "layer": entry.layer}
     return [
         entry.id[:SHORT_ID],

@@ -58,11 +58,10 @@ def _steps(steps: Iterable[Step], depth: int = 0) -> Iterator[dict[str, Any]]:
     """Flattened: the steps of a branch or a loop follow their heading, one level deeper."""
     for step in steps:
         if isinstance(step, Branch | Loop):
-            parts = (
-                {"if": step.then_steps, "else": step.else_steps}
-                if isinstance(step, Branch)
-                else {"while": step.test, "do": step.body}
-            )
+            if isinstance(step, Branch):
+                parts = {"if": step.then_steps, "else": step.else_steps}
+            else:
+                parts = {"while": step.test, "do": step.body}
             for kind, inner in parts.items():
                 yield {"kind": kind, "depth": depth, "condition": step.condition}
                 yield from _steps(inner, depth + 1)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeAlias
 
 import click
@@ -44,9 +45,12 @@ def _one_shape_set(context: click.Context, parameter: click.Parameter, texts: tu
     return sets[0] if sets else None
 
 
+def _choice(name: str, default: str, text: str) -> Decorator:
+    return click.option(f"--{name}", type=click.Choice(CHOICES[name]), default=default, show_default=True, help=text)
+
+
 def tune(default: str) -> Decorator:
-    text = "How long to search for faster kernels when compiling."
-    return click.option("--tune", type=click.Choice(CHOICES["tune"]), default=default, show_default=True, help=text)
+    return _choice("tune", default, "How long to search for faster kernels when compiling.")
 
 
 cache = click.option(
@@ -58,29 +62,13 @@ device = click.option(
     help="gpu, cpu, a number from `gpucache devices` or part of a name. Default: $GPUCACHE_DEVICE, else the best GPU.",
 )
 json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-shapes = click.option(
-    "--shape",
-    "shapes",
-    metavar="[NAME=]SIZES",
-    multiple=True,
-    callback=_one_shape_set,
-    help="An input's shape, such as image=8,224,224,3. A model's only input needs no name.",
+shape_option = partial(click.option, "--shape", "shapes", metavar="[NAME=]SIZES", multiple=True)
+shapes = shape_option(
+    callback=_one_shape_set, help="An input's shape, such as image=8,224,224,3. A model's only input needs no name."
 )
 recipe = combine(
-    click.option(
-        "--precision",
-        type=click.Choice(CHOICES["precision"]),
-        default="fp32",
-        show_default=True,
-        help="mixed stores halves and sums in float.",
-    ),
-    click.option(
-        "--storage",
-        type=click.Choice(CHOICES["storage"]),
-        default="auto",
-        show_default=True,
-        help="Where tensors lie on the device.",
-    ),
+    _choice("precision", "fp32", "mixed stores halves and sums in float."),
+    _choice("storage", "auto", "Where tensors lie on the device."),
     click.option("--signature", metavar="KEY", help="Compile only this signature of the model."),
     click.option("--fallback", is_flag=True, help="Run ops that gpucache lacks in LiteRT on the CPU."),
 )

@@ -39,12 +39,8 @@ def litert_tensors(data: bytes, signature: Signature, inputs: Arrays, quantized:
 
 def _run(data: bytes, signature: Signature, inputs: Arrays, kernels: OpResolverType) -> Interpreter:
     with warnings.catch_warnings(action="ignore"):  # It warns that preserving tensors takes memory.
-        interpreter = Interpreter(
-            model_content=data,
-            num_threads=os.cpu_count(),
-            experimental_op_resolver_type=kernels,
-            experimental_preserve_all_tensors=True,
-        )
+        options = {"experimental_op_resolver_type": kernels, "experimental_preserve_all_tensors": True}
+        interpreter = Interpreter(model_content=data, num_threads=os.cpu_count(), **options)
     if signature.key:
         interpreter.get_signature_runner(signature.key)(**inputs)
         return interpreter

@@ -9,14 +9,13 @@ from gpucache.cache.admin import repair, transfer
 from gpucache.cache.admin.info import EntryInfo, Stats
 from gpucache.cache.admin.selection import StoredEntry, all_names, select
 from gpucache.cache.admin.stale import rebuild_stale
-from gpucache.cache.admin.writing import open_writer
 from gpucache.cache.entry import Entry
 from gpucache.cache.remote.signing import Signer
 from gpucache.cache.settings import Settings, StrPath, check_name, parse_size
 from gpucache.cache.sqlite.eviction import evict
 from gpucache.cache.sqlite.store import Store
 from gpucache.cache.sqlite.usage import Count, Usage
-from gpucache.cache.tiers import Tiers
+from gpucache.cache.tiers import Tiers, open_writer
 from gpucache.errors import CacheError, OptionError
 from gpucache_runtime import DeviceSpec, find_device
 

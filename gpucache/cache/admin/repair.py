@@ -30,16 +30,9 @@ def problems(store: Store) -> list[Problem]:
     with store:
         if faults := store.faults():
             return [Problem(store.path, "", f"the database is corrupt: {faults[0]}")]
-        found = [
-            Problem(store.path, str(row["id"]), fault)
-            for row in store.query("SELECT rowid, * FROM entries")
-            if (fault := _fault(store, row))
-        ]
-        sound = store.names()
-        rows = store.query("SELECT key FROM names")
-        return found + [
-            Problem(store.path, "", f"the name {name!r} is damaged") for (name,) in rows if name not in sound
-        ]
+        faults_by_id = ((str(row["id"]), _fault(store, row)) for row in store.query("SELECT rowid, * FROM entries"))
+        found = [Problem(store.path, entry, fault) for entry, fault in faults_by_id if fault]
+        return found + [Problem(store.path, "", f"the name {name!r} is damaged") for name in _damaged_names(store)]
 
 
 def fix(path: Path) -> None:
@@ -52,11 +45,13 @@ def fix(path: Path) -> None:
         if aside:
             _salvage(Store(aside, writable=False), writer)
         writer.remove([problem.entry for problem in problems(writer.store) if problem.entry], "damaged")
-        sound = writer.store.names()
-        writer.set(
-            "names", {name: None for (name,) in writer.store.query("SELECT key FROM names") if name not in sound}
-        )
+        writer.set("names", dict.fromkeys(_damaged_names(writer.store)))
         writer.sweep(everything=True)
+
+
+def _damaged_names(store: Store) -> list[str]:
+    sound = store.names()
+    return [name for (name,) in store.query("SELECT key FROM names") if name not in sound]
 
 
 def _fault(store: Store, row: Any) -> str | None:

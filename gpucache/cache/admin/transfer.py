@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from gpucache.cache.admin.outputs import replacing
 from gpucache.cache.admin.selection import StoredEntry, file_digest
-from gpucache.cache.admin.writing import open_writer
 from gpucache.cache.entry import Entry
 from gpucache.cache.key import Key
 from gpucache.cache.remote.naming import plan_moves
@@ -17,7 +16,7 @@ from gpucache.cache.settings import Settings, StrPath, full_path, label_of
 from gpucache.cache.sqlite import database
 from gpucache.cache.sqlite.store import Store
 from gpucache.cache.tier import Tier
-from gpucache.cache.tiers import Tiers, warn
+from gpucache.cache.tiers import Tiers, open_writer, warn
 from gpucache.containers.reading import open_model
 from gpucache.errors import CacheError
 from gpucache_runtime import Device
@@ -152,6 +151,5 @@ def _reading(tier: Tier, entry: Entry) -> Iterator[Parts]:
         entry.decode(parts)
         yield parts
     except DecodeError as error:
-        raise CacheError(
-            f"the entry {entry.id} cannot be copied: {error}; precompile it again at its source"
-        ) from error
+        fix = "precompile it again at its source"
+        raise CacheError(f"the entry {entry.id} cannot be copied: {error}; {fix}") from error

@@ -27,9 +27,8 @@ def plan_moves(remote: Remote, names: Mapping[str, str], signer: Signer, force: 
             moves[name] = Move(old | {"earlier": _with(earlier, model)}, refused=True)
         else:
             history = {"earlier": earlier if model == current else _with(earlier, current), "complete": complete}
-            moves[name] = Move(
-                {"name": name, "model": model, "seal": signer.name(name, model)} | history, refused=False
-            )
+            record = {"name": name, "model": model, "seal": signer.name(name, model)}
+            moves[name] = Move(record | history, refused=False)
     return moves
 
 

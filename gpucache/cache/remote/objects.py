@@ -11,7 +11,7 @@ from typing import Any
 
 from gpucache.cache.chunks import WINDOW, batches, open_parts
 from gpucache.cache.entry import Entry
-from gpucache.cache.key import Key, digest_of
+from gpucache.cache.key import digest_of
 from gpucache.cache.remote.bucket import Bucket
 from gpucache.cache.remote.signing import Trust
 from gpucache.cache.settings import Settings
@@ -36,9 +36,6 @@ class Remote:
         """Why entries were left out."""
         self._trust = Trust(settings)
         self._entries: dict[str, list[Entry]] = {}
-
-    def exact(self, key: Key) -> list[Entry]:
-        return [entry for entry in self.entries(key.model) if entry.key == key]
 
     def entries(self, model: str) -> list[Entry]:
         if model not in self._entries:

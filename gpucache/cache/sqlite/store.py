@@ -75,9 +75,6 @@ class Store:
     def entries(self, model: str) -> list[Entry]:
         return self.select("model = ?", model)
 
-    def named(self, name: str) -> str | None:
-        return self.value("names", name)
-
     def names(self) -> dict[str, str]:
         """The model's digest by name."""
         rows = self.query("SELECT key, value, digest FROM names")

@@ -34,11 +34,5 @@ def assemble(
     model = model.map_operations(lambda step: operations[cast(JobStep, step).job])
     steps = [*model.setup, *(step for signature in model.signatures for step in signature.all_steps())]
     plan = memory.plan(schedule.slots, steps, target.limits)
-    return replace(
-        model,
-        tensors=plan.tensors,
-        regions=plan.regions,
-        arenas=plan.arenas,
-        padding=memory.PADDING,
-        object_alignment=memory.MIN_ALIGNMENT,
-    )
+    model = replace(model, tensors=plan.tensors, regions=plan.regions, arenas=plan.arenas)
+    return replace(model, padding=memory.PADDING, object_alignment=memory.MIN_ALIGNMENT)

@@ -43,9 +43,8 @@ class Index(NamedTuple):
             return Index(row, remainder(self.column, length), length)
         if length % self.length == 0:
             ratio = length // self.length
-            return Index(
-                divide(self.row, ratio), add(times(remainder(self.row, ratio), self.length), self.column), length
-            )
+            column = add(times(remainder(self.row, ratio), self.length), self.column)
+            return Index(divide(self.row, ratio), column, length)
         return Index(divide(self.flat, length), remainder(self.flat, length), length)
 
     def coordinates(self, shape: Sequence[int]) -> list[str]:

@@ -55,16 +55,12 @@ class KernelWriter(Values):
         passed += [(ctype.register(value.dtype), name) for value, name in self.row_reductions.items()]
         shared = {"PARAMETERS": ", ".join(map(" ".join, passed)), "ARGUMENTS": ", ".join(name for _, name in passed)}
         entry = ", ".join(" ".join(self.syntax.entry_parameter.format(**p._asdict()).split()) for p in parameters)
-        frame: Macros = {
-            "KERNEL": self.syntax.kernel.format(name=KERNEL_NAME, group_size=group_size, parameters=entry),
-            "OWN(name)": f"{KERNEL_NAME}_##name",
-            "GPU": self.target.gpu,
-            "GROUPS": groups,
-            "GROUP_SIZE": group_size,
-        }
+        head = self.syntax.kernel.format(name=KERNEL_NAME, group_size=group_size, parameters=entry)
+        names = {"KERNEL": head, "OWN(name)": f"{KERNEL_NAME}_##name"}
+        launch = {"GPU": self.target.gpu, "GROUPS": groups, "GROUP_SIZE": group_size}
         definitions = "\n".join(includes.define(shared))
         functions = "\n".join([definitions, *self.functions, *includes.undefine(definitions)])
-        body = includes.scoped(file, {**given, **shared, **frame}, repeated)
+        body = includes.scoped(file, {**given, **shared, **launch, **names}, repeated)
         name = f"{PurePath(file).stem}_{blake3((functions + body).encode()).hexdigest(6)}"
         operation = Operation(name, self.parameters.arguments(), (groups * group_size, 1, 1), (group_size, 1, 1))
         preludes = (*map(includes.prelude, self.parameters.preludes()), *self.preludes)
@@ -146,11 +142,7 @@ def program(kernels: Sequence[Kernel], target: Target) -> Program:
     """Users' code lies in preludes and functions. All of that comes before the first body, and so before its macros."""
     syntax, overlap = SYNTAXES[target.language], target.gpu and "overlap" in target.features
     ptx = overlap or (target.gpu and "ptx" in target.features)
-    parts = [
-        includes.prelude(syntax.prelude, {"GPU": target.gpu, "PTX": ptx, "OVERLAP": overlap}),
-        *dict.fromkeys(prelude for kernel in kernels for prelude in kernel.preludes),
-        *(kernel.functions for kernel in kernels),
-        *(kernel.body for kernel in kernels),
-        syntax.ending,
-    ]
+    parts = [includes.prelude(syntax.prelude, {"GPU": target.gpu, "PTX": ptx, "OVERLAP": overlap})]
+    parts += dict.fromkeys(prelude for kernel in kernels for prelude in kernel.preludes)
+    parts += [kernel.functions for kernel in kernels] + [kernel.body for kernel in kernels] + [syntax.ending]
     return Program("\n\n".join(parts), syntax.options, language=target.language, overlaps=overlap)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gpucache.compiler.codegen import ctype
 from gpucache.compiler.codegen.access import Access
-from gpucache.compiler.codegen.syntax import Syntax
+from gpucache.compiler.codegen.languages import Syntax
 from gpucache.compiler.schedule.jobs import Slot
 from gpucache_schema import Arguments, DataObject, FloatScalar, IntScalar, Storage, TensorDescriptor, TensorRef
 
@@ -64,20 +64,14 @@ class Parameters:
 
     def declared(self) -> list[Parameter]:
         """In the order of `arguments`."""
-        syntax = self._syntax
-
-        def memory(access: Access, qualifier: str, *, written: bool = False) -> Parameter:
-            return Parameter(access.type(syntax, written=written), access.name, "" if access.is_image else qualifier)
-
-        return [
-            *(
-                memory(access, syntax.restrict if ref.written else syntax.overlapped, written=ref.written)
-                for ref, access in self._refs.items()
-            ),
-            *(memory(access, syntax.restrict) for access in self._objects.values()),
-            *(Parameter("long" if scalar.wide else "int", _c(scalar.name)) for scalar in self._ints),
-            *(Parameter("float", _c(scalar.name)) for scalar in self._floats),
+        memories = [(access, ref.written, "UNSHARED" if ref.written else "INPUT") for ref, access in self._refs.items()]
+        memories += [(access, False, "UNSHARED") for access in self._objects.values()]
+        declared = [
+            Parameter(access.type(self._syntax, written=written), access.name, "" if access.is_image else qualifier)
+            for access, written, qualifier in memories
         ]
+        declared += [Parameter("long" if scalar.wide else "int", _c(scalar.name)) for scalar in self._ints]
+        return declared + [Parameter("float", _c(scalar.name)) for scalar in self._floats]
 
     def preludes(self) -> Iterator[str]:
         """The files that its images need."""

@@ -6,23 +6,10 @@ from contextlib import contextmanager
 from typing import NamedTuple, TypeAlias
 
 from gpucache.compiler.codegen import ctype
-from gpucache.compiler.expressions import analysis
-from gpucache.compiler.expressions.tree import (
-    BOOL,
-    Bitcast,
-    Branch,
-    Call,
-    Cast,
-    Constant,
-    Expr,
-    Load,
-    Loop,
-    Result,
-    Select,
-    Variable,
-)
+from gpucache.compiler.expressions import analysis, tree
+from gpucache.compiler.expressions.tree import BOOL, Expr, Variable
 
-Loader: TypeAlias = Callable[[Load, Sequence[str], int], str]
+Loader: TypeAlias = Callable[[tree.Load, Sequence[str], int], str]
 """Writes a load, given the code of its arguments and how many neighbours it reads."""
 
 _LEVELS = ("?", "||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %", "prefix", "name")
@@ -88,7 +75,7 @@ class Printer:
         return ctype.vector(ctype.register(node.dtype), self._width(node))
 
     def _code(self, node: Expr) -> Code:
-        if isinstance(node, Constant):
+        if isinstance(node, tree.Constant):
             text = ctype.literal(node.value, node.dtype, self.long_suffix)
             return Code(text, BINDING["prefix" if text.startswith("-") else "name"])
         if node in self._names or self._uses[node] > 1:
@@ -96,11 +83,11 @@ class Printer:
         return self._spell(node)
 
     def _name(self, node: Expr) -> str:
-        if isinstance(node, Constant):
+        if isinstance(node, tree.Constant):
             return self._code(node).within(BINDING["name"])
         if node not in self._names:
             text = self._spell(node).text
-            self._names[node] = text if isinstance(node, Result) else self.let(self._type(node), text)
+            self._names[node] = text if isinstance(node, tree.Result) else self.let(self._type(node), text)
         return self._names[node]
 
     def _at_width(self, node: Expr, width: int) -> Code:
@@ -124,29 +111,29 @@ class Printer:
     def _spell(self, node: Expr) -> Code:
         width, name = self._width(node), ctype.register(node.dtype)
         match node:
-            case Call():
+            case tree.Call():
                 return self._call(node, width)
-            case Cast(args=(x,)) if x.dtype == BOOL and width > 1:
+            case tree.Cast(args=(x,)) if x.dtype == BOOL and width > 1:
                 return Code(ctype.convert(name, width, self._conditions_as_numbers(self._code(x))))
-            case Cast(args=(x,)):
+            case tree.Cast(args=(x,)):
                 return Code(ctype.convert(name, width, self._code(x).text), BINDING["prefix"])
-            case Bitcast(args=(x,)):
+            case tree.Bitcast(args=(x,)):
                 return Code(f"BITS_AS({ctype.vector(name, width)}, {self._code(x).text})")
-            case Select(args=(condition, x, y)):
+            case tree.Select(args=(condition, x, y)):
                 choose = self._select_lanes if condition in self._wide else ternary
                 return choose(self._code(condition), self._at_width(x, width), self._at_width(y, width))
-            case Load() if self._load:
+            case tree.Load() if self._load:
                 args = [self._name(x) if node.checked else self._code(x).within(BINDING["name"]) for x in node.args]
                 return Code(self._load(node, args, width), BINDING["prefix"])
-            case Branch():
+            case tree.Branch():
                 return self._branch(node)
-            case Result(args=(Loop() as loop,)):
+            case tree.Result(args=(tree.Loop() as loop,)):
                 if node.variable not in self._names:
                     self._loop(loop)
                 return Code(self._names[node.variable])
         raise NotImplementedError(f"a {type(node).__name__} cannot be written here")
 
-    def _call(self, node: Call, width: int) -> Code:
+    def _call(self, node: tree.Call, width: int) -> Code:
         logical = {"&": "&&", "|": "||"} if node.dtype == BOOL else {}
         name, first = {"//": "/", **logical}.get(node.name, node.name), node.args[0]
         if name in ("negative", "not"):
@@ -159,7 +146,7 @@ class Printer:
         left, right = (self._at_width(x, width) if widen else self._code(x) for x in node.args)
         return Code(f"{left.within(BINDING[name])} {name} {right.within(BINDING[name] + 1)}", BINDING[name])
 
-    def _capture(self, scope: Branch | Loop) -> None:
+    def _capture(self, scope: tree.Branch | tree.Loop) -> None:
         for node in analysis.captured(scope):
             self._name(node)
 
@@ -171,7 +158,7 @@ class Printer:
         self._depth -= 1
         self._line("}")
 
-    def _branch(self, node: Branch) -> Code:
+    def _branch(self, node: tree.Branch) -> Code:
         self._capture(node)
         condition, x, y = node.args
         result = self._new_name()
@@ -181,7 +168,7 @@ class Printer:
                 self._line(f"{result} = {self._at_width(value, self._width(node)).text};")
         return Code(result)
 
-    def _loop(self, loop: Loop) -> None:
+    def _loop(self, loop: tree.Loop) -> None:
         self._capture(loop)
         for variable, first in zip(loop.state, loop.initial, strict=True):
             start = self._at_width(first, self._width(variable)).text

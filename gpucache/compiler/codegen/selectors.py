@@ -33,9 +33,8 @@ def expand(text: str, names: Mapping[str, Selectors]) -> str:
         try:
             pieces.append(names[name][selector](*(atom(expand(parameter, names)) for parameter in parameters)))
         except (TypeError, ValueError, IndexError) as error:
-            raise ModelError(
-                f"kernel code has wrong parameters in {text[match.start() : position]}: {error}"
-            ) from error
+            call = text[match.start() : position]
+            raise ModelError(f"kernel code has wrong parameters in {call}: {error}") from error
     return "".join(pieces) + text[position:]
 
 

@@ -115,9 +115,8 @@ class Values:
         """As `native_width`, but also for the Computes and broadcasts that the value's chain reads."""
         sources = [root(x) for _, node in self.chain(value) for x in node.inputs if x.size == value.size]
         makers = [node for x in sources if (node := self.computed.get(x))]
-        costly = [
-            n.output for n in makers if isinstance(n.op, Compute) or (isinstance(n.op, View) and 0 in n.op.strides)
-        ]
+        costly = [node.output for node in makers if isinstance(node.op, Compute)]
+        costly += [node.output for node in makers if isinstance(node.op, View) and 0 in node.op.strides]
         return min(self.native_width(x, wanted, segment) for x in (value, *costly))
 
     def cpu_vectors(self, value: Value, length: int, divisor: int) -> tuple[int, int]:

@@ -8,20 +8,7 @@ An expression that is used twice is computed once, so a Python variable is a `le
 """
 
 from gpucache.compiler.expressions.control import branch, for_loop, while_loop
-from gpucache.compiler.expressions.functions import clamp, maximum, minimum, where
+from gpucache.compiler.expressions.functions import where
 from gpucache.compiler.expressions.tree import Array, Coordinates, Expr, Term, constant
 
-__all__ = [
-    "Array",
-    "Coordinates",
-    "Expr",
-    "Term",
-    "branch",
-    "clamp",
-    "constant",
-    "for_loop",
-    "maximum",
-    "minimum",
-    "where",
-    "while_loop",
-]
+__all__ = ["Array", "Coordinates", "Expr", "Term", "branch", "constant", "for_loop", "where", "while_loop"]

@@ -4,19 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 
-from gpucache.compiler.expressions.tree import (
-    Array,
-    Branch,
-    Call,
-    Constant,
-    Expr,
-    Load,
-    Loop,
-    Result,
-    Scope,
-    Select,
-    Verbatim,
-)
+from gpucache.compiler.expressions import tree
+from gpucache.compiler.expressions.tree import Array, Expr
 
 SCALAR_FUNCTIONS = ("sin", "cos", "sinpi", "cospi")
 """In PoCL 3.0, one large lane spoils the small ones beside it."""
@@ -33,7 +22,7 @@ def nodes(root: Expr, since: int = 0) -> list[Expr]:
     return sorted(found, key=lambda node: node.serial)
 
 
-def captured(scope: Scope) -> list[Expr]:
+def captured(scope: tree.Scope) -> list[Expr]:
     """What a branch or a loop uses of that which is computed before it."""
     return [node for node in nodes(scope, scope.opened) if node.serial < scope.opened]
 
@@ -47,13 +36,13 @@ def reads(*roots: Expr, since: int = 0) -> Counter[Array]:
         if node in seen or node.serial < since:
             continue
         seen.add(node)
-        waiting += captured(node) if isinstance(node, Scope) else node.args
+        waiting += captured(node) if isinstance(node, tree.Scope) else node.args
         match node:
-            case Load(array=array) if array.shape:
+            case tree.Load(array=array) if array.shape:
                 counts[array] += 1
-            case Branch(args=(_, x, y)):
+            case tree.Branch(args=(_, x, y)):
                 counts += reads(x, since=node.opened) | reads(y, since=node.opened)
-            case Loop():
+            case tree.Loop():
                 each_turn = reads(node.test, *node.following, since=node.opened)
                 counts.update({array: count * node.turns for array, count in each_turn.items()})
     return counts
@@ -65,10 +54,10 @@ def varying(body: Expr, sources: Iterable[Expr]) -> set[Expr]:
     while len(known) > before:  # The end of a loop feeds its start.
         before = len(known)
         for node in found:
-            if isinstance(node, Loop):
+            if isinstance(node, tree.Loop):
                 steps = zip(node.state, node.initial, node.following, strict=True)
                 known.update(variable for variable, first, later in steps if first in known or later in known)
-            elif not known.isdisjoint((node.variable,) if isinstance(node, Result) else node.args):
+            elif not known.isdisjoint((node.variable,) if isinstance(node, tree.Result) else node.args):
                 known.add(node)
     return known
 
@@ -78,22 +67,22 @@ def is_vectorisable(body: Expr, sources: Iterable[Expr]) -> bool:
     wide = varying(body, sources)
     for node in nodes(body):
         match node:
-            case Verbatim():
+            case tree.Verbatim():
                 return False
-            case Call(name=name) if name in SCALAR_FUNCTIONS and node in wide:
+            case tree.Call(name=name) if name in SCALAR_FUNCTIONS and node in wide:
                 return False
-            case Select(args=(test, *_)) if test in wide and node.dtype.itemsize == 8:
+            case tree.Select(args=(test, *_)) if test in wide and node.dtype.itemsize == 8:
                 return False  # The mask would have to be widened, and Rusticl 22 then picks the wrong side.
-            case Branch(args=(test, *_)) | Loop(test=test) if test in wide:
+            case tree.Branch(args=(test, *_)) | tree.Loop(test=test) if test in wide:
                 return False
-            case Load() if not wide.isdisjoint(node.args):
+            case tree.Load() if not wide.isdisjoint(node.args):
                 return False
     return True
 
 
-def neighbour_loads(body: Expr, last: Expr) -> list[Load]:
+def neighbour_loads(body: Expr, last: Expr) -> list[tree.Load]:
     """The loads that give neighbouring elements where the coordinate `last` takes neighbouring values."""
-    loads = (node for node in nodes(body) if isinstance(node, Load) and node.coordinates)
+    loads = (node for node in nodes(body) if isinstance(node, tree.Load) and node.coordinates)
     return [load for load in loads if _offset(load.coordinates[-1], last) is not None]
 
 
@@ -109,9 +98,9 @@ def vector_width(body: Expr, last: Expr, length: int) -> int:
         match node:
             case _ if (offset := _offset(node, last)) is not None and node is not body:
                 multiples.append(offset)
-            case Load(array=array) if positions == [len(array.shape) - 1]:
+            case tree.Load(array=array) if positions == [len(array.shape) - 1]:
                 multiples.append(array.shape[-1])
-            case Call(name="<", args=(_, Constant(value=bound))) if positions:
+            case tree.Call(name="<", args=(_, tree.Constant(value=bound))) if positions:
                 multiples.append(int(bound))
             case _ if positions or node is last:
                 return 1
@@ -121,6 +110,6 @@ def vector_width(body: Expr, last: Expr, length: int) -> int:
 def _offset(node: Expr, coordinate: Expr) -> int | None:
     """How far the node lies from the coordinate, if that is a constant distance."""
     match node:
-        case Call(name="+" | "-", args=(x, Constant(value=distance))) if x is coordinate:
+        case tree.Call(name="+" | "-", args=(x, tree.Constant(value=distance))) if x is coordinate:
             return int(distance)
     return 0 if node is coordinate else None

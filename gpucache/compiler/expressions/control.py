@@ -3,19 +3,8 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from gpucache.compiler.expressions.tree import (
-    BOOL,
-    INT,
-    Branch,
-    Expr,
-    Loop,
-    Result,
-    Term,
-    Variable,
-    next_serial,
-    promote,
-    typed,
-)
+from gpucache.compiler.expressions import tree
+from gpucache.compiler.expressions.tree import BOOL, INT, Expr, Term, next_serial, promote, typed
 
 State = TypeVar("State", Expr, tuple[Expr, ...])
 
@@ -24,35 +13,25 @@ def branch(condition: Expr, then: Callable[[], Term], otherwise: Callable[[], Te
     """Computes only the value that is chosen, so the other may read out of range."""
     condition, opened = condition.astype(BOOL), next_serial()
     x, y = promote(then(), otherwise())
-    return Branch(x.dtype, (condition, x, y), opened)
+    return tree.Branch(x.dtype, (condition, x, y), opened)
 
 
 def while_loop(
-    test: Callable[..., Expr],
-    step: Callable[..., tuple[Term, ...]],
-    *initial: Expr,
-    turns: int,
-    unrolled: bool = False,
+    test: Callable[..., Expr], step: Callable[..., tuple[Term, ...]], *initial: Expr, turns: int, unrolled: bool = False
 ) -> tuple[Expr, ...]:
     """The state at which `test` first fails. Both functions take the state, and `step` gives the next one.
 
     `turns` is about how many steps it takes, which tells the scheduler what it costs.
     """
-    opened, state = next_serial(), tuple(Variable(x.dtype, ()) for x in initial)
+    opened, state = next_serial(), tuple(tree.Variable(x.dtype, ()) for x in initial)
     condition = test(*state).astype(BOOL)
     following = (typed(x, variable.dtype) for x, variable in zip(step(*state), state, strict=True))
-    loop = Loop(BOOL, (*initial, condition, *following), opened, state, turns, unrolled)
-    return tuple(Result(variable.dtype, (loop,), variable) for variable in state)
+    loop = tree.Loop(BOOL, (*initial, condition, *following), opened, state, turns, unrolled)
+    return tuple(tree.Result(variable.dtype, (loop,), variable) for variable in state)
 
 
 def for_loop(
-    start: Term,
-    stop: Term,
-    step: Callable[[Expr, State], State],
-    initial: State,
-    *,
-    turns: int,
-    unrolled: bool = False,
+    start: Term, stop: Term, step: Callable[[Expr, State], State], initial: State, *, turns: int, unrolled: bool = False
 ) -> State:
     """`state = step(n, state)` for each n in range(start, stop). The state is one expression or a tuple of them."""
 

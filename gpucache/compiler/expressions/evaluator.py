@@ -6,20 +6,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from gpucache.compiler.expressions import tree
 from gpucache.compiler.expressions.analysis import captured
-from gpucache.compiler.expressions.tree import (
-    Array,
-    Bitcast,
-    Branch,
-    Call,
-    Cast,
-    Constant,
-    Expr,
-    Load,
-    Loop,
-    Result,
-    Select,
-)
+from gpucache.compiler.expressions.tree import Array, Expr
 
 Known: TypeAlias = dict[Expr, Any]
 """The values of the nodes that have been computed. A loop's is its last state."""
@@ -64,37 +53,37 @@ class Evaluator:
     def value(self, node: Expr, known: Known, active: Any = True) -> Any:
         """`known` holds the variables. Elements that are not `active` take no turns of loops, and give any value."""
         if node not in known:
-            if isinstance(node, Loop):
+            if isinstance(node, tree.Loop):
                 known[node] = self._loop(node, known, active)
             else:
                 known[node] = np.asarray(self._compute(node, known, active)).astype(node.dtype, copy=False)
         return known[node]
 
     def _compute(self, node: Expr, known: Known, active: Any) -> Any:
-        if isinstance(node, Branch):
+        if isinstance(node, tree.Branch):
             outer = {x: self.value(x, known, active) for x in captured(node)}
             condition, x, y = outer[node.args[0]], *node.args[1:]
             then, otherwise = self.value(x, outer, active & condition), self.value(y, outer, active & ~condition)
             return np.where(condition, then, otherwise)
         args = [self.value(arg, known, active) for arg in node.args]
         match node:
-            case Constant():
+            case tree.Constant():
                 return node.value
-            case Call():
+            case tree.Call():
                 return FUNCTIONS[node.name](*args)
-            case Cast():
+            case tree.Cast():
                 return args[0]
-            case Bitcast():
+            case tree.Bitcast():
                 return args[0].view(node.dtype)
-            case Select():
+            case tree.Select():
                 return np.where(*args)
-            case Load():
+            case tree.Load():
                 return self._load(node, args)
-            case Result():
+            case tree.Result():
                 return args[0][node.variable]
         raise NotImplementedError(f"a {type(node).__name__} has no value here")
 
-    def _load(self, node: Load, args: list[Any]) -> Any:
+    def _load(self, node: tree.Load, args: list[Any]) -> Any:
         """Elements that are not active may have any coordinates."""
         places = tuple(np.clip(place, 0, size - 1) for place, size in zip(args, node.array.shape, strict=False))
         elements = self._arrays[node.array][places].astype(node.dtype)
@@ -102,7 +91,7 @@ class Evaluator:
             elements = np.where(places[axis] == args[axis], elements, args[-1])
         return elements
 
-    def _loop(self, node: Loop, known: Known, active: Any) -> Known:
+    def _loop(self, node: tree.Loop, known: Known, active: Any) -> Known:
         outer = {x: self.value(x, known, active) for x in captured(node)}
         state: Known = {variable: outer[x] for variable, x in zip(node.state, node.initial, strict=True)}
         while True:

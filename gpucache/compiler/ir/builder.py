@@ -7,22 +7,10 @@ from contextlib import contextmanager
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from gpucache.compiler.ir import primitives
 from gpucache.compiler.ir.folding import ConstantFolder
 from gpucache.compiler.ir.graph import MAX_ELEMENTS, Block, Node, Primitive, Value
-from gpucache.compiler.ir.primitives import (
-    Concat,
-    Conv,
-    Depthwise,
-    MatMul,
-    Pad,
-    Reduce,
-    ReduceKind,
-    Update,
-    View,
-    Weights,
-    Window,
-    identity,
-)
+from gpucache.compiler.ir.primitives import ReduceKind, View, Weights, Window
 from gpucache.compiler.ir.strides import broadcast_shape, dense_strides
 from gpucache.compiler.ir.tracing import Formula, trace_compute, trace_elementwise
 from gpucache.errors import ModelError
@@ -145,7 +133,7 @@ class Builder:
         fill = self.reshape(fill, ())
         if not x.size:
             return self.broadcast(fill, out.shape)
-        return self._emit(Pad(pairs), [x, fill], out)
+        return self._emit(primitives.Pad(pairs), [x, fill], out)
 
     def concat(self, parts: Sequence[Value], axis: int) -> Value:
         """`axis` is not negative."""
@@ -168,11 +156,11 @@ class Builder:
         rows = [self.reshape(x, (*x.shape[:axis], math.prod(x.shape[axis:]))) for x in parts]
         out = self.placeholder(first.dtype, (*first.shape[:axis], sum(x.shape[-1] for x in rows)))
         shape = (*first.shape[:axis], sum(x.shape[axis] for x in parts), *first.shape[axis + 1 :])
-        return self.reshape(self._emit(Concat(), rows, out), shape)
+        return self.reshape(self._emit(primitives.Concat(), rows, out), shape)
 
     def update(self, x: Value, rows: Value, places: Value) -> Value:
         """See Update."""
-        return self._emit(Update(), [x, rows, places], self.placeholder(x.dtype, x.shape))
+        return self._emit(primitives.Update(), [x, rows, places], self.placeholder(x.dtype, x.shape))
 
     # Arithmetic
 
@@ -204,7 +192,7 @@ class Builder:
         shape = [1 if axis in axes else size for axis, size in enumerate(x.shape)]
         length = math.prod(x.shape[axis] for axis in set(axes))
         if not x.size:
-            return self.broadcast(self.constant(identity(kind, dtype), dtype), shape)
+            return self.broadcast(self.constant(primitives.identity(kind, dtype), dtype), shape)
         wide = [axis for axis in range(x.rank) if x.shape[axis] > 1]
         reduced = [axis for axis in wide if axis in axes]
         if any(axis not in axes for axis in wide if reduced and reduced[0] < axis < reduced[-1]):
@@ -213,7 +201,7 @@ class Builder:
             inner = math.prod(x.shape[reduced[-1] + 1 :]) if reduced else 1
         x = self.reshape(x, (x.size // length // inner, length, inner))
         out = self.placeholder(dtype, (x.shape[0], 1, inner))
-        return self.reshape(self._emit(Reduce(kind), [x], out), shape)
+        return self.reshape(self._emit(primitives.Reduce(kind), [x], out), shape)
 
     def conv(
         self,
@@ -228,7 +216,7 @@ class Builder:
         if x.rank != 4 or weights.values.shape[1:] != (*window.size, x.shape[3]):
             raise ModelError(f"filters of shape {list(weights.values.shape)} do not fit an input of {list(x.shape)}")
         out = self.placeholder(dtype, (x.shape[0], *size, len(weights.values)))
-        return self._product(Conv(weights, window, *zeros), [x], out)
+        return self._product(primitives.Conv(weights, window, *zeros), [x], out)
 
     def dense(
         self, x: Value, weights: Weights, dtype: DTypeLike = np.float32, zeros: tuple[int, int] = (0, 0)
@@ -251,7 +239,7 @@ class Builder:
         if x.rank != 4 or weights.shape != (*window.size, x.shape[3]):
             raise ModelError(f"filters of shape {list(weights.shape)} do not fit an input of {list(x.shape)}")
         out = self.placeholder(dtype, (x.shape[0], *size, x.shape[3]))
-        return self._product(Depthwise(window, *zeros), [x, weights], out)
+        return self._product(primitives.Depthwise(window, *zeros), [x, weights], out)
 
     def matmul(self, a: Value, b: Value, dtype: DTypeLike = np.float32, zeros: tuple[int, int] = (0, 0)) -> Value:
         """[..., m, k] times [..., k, n]. The leading axes broadcast."""
@@ -260,7 +248,7 @@ class Builder:
         leading = broadcast_shape(a.shape[:-2], b.shape[:-2])
         batch = math.prod(leading)
         a, b = (self.reshape(self.broadcast(x, leading + x.shape[-2:]), (batch, *x.shape[-2:])) for x in (a, b))
-        out = self._product(MatMul(*zeros), [a, b], self.placeholder(dtype, (batch, a.shape[1], b.shape[2])))
+        out = self._product(primitives.MatMul(*zeros), [a, b], self.placeholder(dtype, (batch, a.shape[1], b.shape[2])))
         return self.reshape(out, leading + out.shape[1:])
 
     def _product(self, op: Primitive, inputs: list[Value], out: Value) -> Value:

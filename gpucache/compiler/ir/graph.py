@@ -14,19 +14,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from gpucache.compiler.ir.primitives import (
-    Compute,
-    Concat,
-    Conv,
-    Depthwise,
-    Elementwise,
-    Host,
-    MatMul,
-    Pad,
-    Reduce,
-    Update,
-    View,
-)
+from gpucache.compiler.ir.primitives import Basic
 from gpucache_schema import Catalog, TensorDescriptor
 
 MAX_ELEMENTS = 2**31 - 2**20
@@ -74,9 +62,7 @@ class While:
     body: Block
 
 
-Primitive: TypeAlias = (
-    View | Elementwise | Compute | Pad | Concat | Update | Reduce | Conv | Depthwise | MatMul | If | While | Host
-)
+Primitive: TypeAlias = Basic | If | While
 
 
 @dataclass(eq=False)

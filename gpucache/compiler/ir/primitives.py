@@ -12,7 +12,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from gpucache.compiler.expressions import analysis, maximum, minimum
+from gpucache.compiler.expressions import analysis, functions as fn
 from gpucache.compiler.expressions.tree import Array, Call, Expr, Load, Variable, Verbatim
 from gpucache_schema import Arguments, TensorDescriptor
 
@@ -113,7 +113,7 @@ def combine(kind: ReduceKind, total: Expr, item: Expr) -> Expr:
     """One step of a reduction. The extremes pass over NaN."""
     if kind in ("sum", "prod"):
         return total + item if kind == "sum" else total * item
-    return maximum(total, item) if kind == "max" else minimum(total, item)
+    return fn.maximum(total, item) if kind == "max" else fn.minimum(total, item)
 
 
 @dataclass(frozen=True)
@@ -185,3 +185,7 @@ class Host:
 
     executor: str
     arguments: Arguments
+
+
+Basic: TypeAlias = View | Elementwise | Compute | Pad | Concat | Update | Reduce | Conv | Depthwise | MatMul | Host
+"""The primitives that hold no blocks."""

@@ -6,7 +6,7 @@ from operator import and_, eq
 
 import numpy as np
 
-from gpucache.compiler.expressions import Array, Coordinates, Expr, clamp, where
+from gpucache.compiler.expressions import Array, Coordinates, Expr, functions as fn, where
 from gpucache.compiler.ir import Builder, Value
 from gpucache.compiler.nn import arrays
 from gpucache.compiler.nn.checks import require
@@ -14,7 +14,7 @@ from gpucache.compiler.nn.checks import require
 
 def clamped(index: Expr, size: int) -> Expr:
     """A run-time index of any integer type, as an int32 in 0..size-1."""
-    return clamp(index, 0, size - 1).astype(np.int32)
+    return fn.clamp(index, 0, size - 1).astype(np.int32)
 
 
 def take(b: Builder, x: Value, indices: Value, axis: int = 0, batch_axes: int = 0) -> Value:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from gpucache.compiler.expressions import Array, Coordinates, Expr, constant, for_loop, maximum, minimum, where
+from gpucache.compiler.expressions import Array, Coordinates, Expr, constant, for_loop, functions as fn, where
 from gpucache.compiler.expressions.control import State
 from gpucache.compiler.ir import Builder, Value
 from gpucache.compiler.ir.primitives import ReduceKind, identity
@@ -27,8 +27,8 @@ class Taps:
         self._image, self._at, (self._rows, self._columns) = image, at, sweeps
         y, x = (place * sweep.stride - sweep.before for place, sweep in zip(at[1:3], sweeps, strict=True))
         self._corner = y, x
-        self.top, self.bottom = maximum(y, 0), minimum(y + self._rows.size, image.shape[1])
-        self.left, self.right = maximum(x, 0), minimum(x + self._columns.size, image.shape[2])
+        self.top, self.bottom = fn.maximum(y, 0), fn.minimum(y + self._rows.size, image.shape[1])
+        self.left, self.right = fn.maximum(x, 0), fn.minimum(x + self._columns.size, image.shape[2])
 
     @property
     def count(self) -> Expr:

@@ -55,9 +55,8 @@ class Accumulator:
             slabs = b.transpose(windows(b, x, sweeps[:1], b.constant(self.zero, x.dtype)), (0, 1, 3, 4, 2, 5))
             values = b.transpose(kernel.values, (0, 2, 3, 1, 4))
             flat = replace(kernel, values=b.reshape(values, (*values.shape[:3], math.prod(values.shape[3:]))))
-            sums = self.convolve(
-                b.reshape(slabs, (x.shape[0] * size[0], *x.shape[2:4], flat.values.shape[3])), flat, sweeps[1:]
-            )
+            images = b.reshape(slabs, (x.shape[0] * size[0], *x.shape[2:4], flat.values.shape[3]))
+            sums = self.convolve(images, flat, sweeps[1:])
             return b.reshape(sums, (x.shape[0], *size, kernel.outputs))
         if groups == 1 and (weights := kernel.for_integers if self.exact else kernel.for_floats):
             return b.conv(x, weights, _window(sweeps), size, self.dtype, self.zeros(kernel))
@@ -79,9 +78,8 @@ class Accumulator:
         scaled = kernel.quant and not self.exact and not kernel.quant.block and kernel.values.dtype == np.int8
         values = kernel.values if scaled else self.operand(kernel)
         values = b.transpose(b.reshape(values, values.shape[:3]), (1, 2, 0))
-        sums = b.depthwise(
-            x, values, _window(sweeps), size, self.dtype, (0, kernel.zero) if scaled else self.zeros(kernel)
-        )
+        zeros = (0, kernel.zero) if scaled else self.zeros(kernel)
+        sums = b.depthwise(x, values, _window(sweeps), size, self.dtype, zeros)
         return e.multiply(b, sums, kernel.per_output.scales) if scaled else sums
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from gpucache.compiler.expressions import Expr, clamp, functions as fn, maximum, minimum, where
+from gpucache.compiler.expressions import Expr, functions as fn, where
 from gpucache.compiler.ir import Builder, Value
 from gpucache.compiler.nn.elementwise import apply
 from gpucache.errors import ModelError, UnsupportedError
@@ -72,12 +72,12 @@ def quantize(b: Builder, x: Value, quant: Quant, dtype: np.dtype[Any]) -> Value:
         steps = x / scale
         steps = where(steps > -1e6, steps, -1e6)
         steps = where(steps < 1e6, steps, 1e6)
-        return clamp((steps + fn.copysign(0.49999997, steps)).astype(np.int32) + zero, limits.min, limits.max)
+        return fn.clamp((steps + fn.copysign(0.49999997, steps)).astype(np.int32) + zero, limits.min, limits.max)
 
     def to_long(x: Expr, scale: Expr, zero: Expr) -> Expr:
         steps = fn.round(x / scale)
-        steps = where(steps == steps, clamp(steps, -(2.0**32), 2.0**32), 0)
-        return clamp(steps.astype(np.int64) + zero, limits.min, limits.max)
+        steps = where(steps == steps, fn.clamp(steps, -(2.0**32), 2.0**32), 0)
+        return fn.clamp(steps.astype(np.int64) + zero, limits.min, limits.max)
 
     return apply(b, to_short if dtype.itemsize <= 2 else to_long, dtype, x=x, scale=scale, zero=zero)
 
@@ -109,8 +109,8 @@ def rescale_by(b: Builder, x: Value, factor: Value | ArrayLike, shift: Value | A
 
 
 def _rescaled(x: Expr, factor: Expr, shift: Expr) -> Expr:
-    high = (((x << maximum(shift, 0)).astype(np.int64) * factor + (1 << 30)) >> 31).astype(np.int32)
-    right = maximum(-shift, 0)
+    high = (((x << fn.maximum(shift, 0)).astype(np.int64) * factor + (1 << 30)) >> 31).astype(np.int32)
+    right = fn.maximum(-shift, 0)
     return (high + ((1 << right) >> 1) + ((high & -right) >> 31)) >> right
 
 
@@ -125,12 +125,8 @@ def rescale_once(b: Builder, x: Value, real: NDArray[Any]) -> Value:
         raise ModelError("its scales are out of range")
     fraction, power = np.frexp(real)
     factor = (fraction * 2**54).astype(np.int64) + 1  # The last bit makes a half of what a double would round to one.
-    parts = {
-        "high": factor >> 32,
-        "middle": factor >> 16 & 0xFFFF,
-        "low": factor & 0xFFFF,
-        "right": 21 - power.clip(-42),
-    }
+    parts = {"high": factor >> 32, "middle": factor >> 16 & 0xFFFF, "low": factor & 0xFFFF}
+    parts["right"] = 21 - power.clip(-42)
     operands: dict[str, Any] = {name: part.astype(np.int32) for name, part in parts.items()}
     return apply(b, _rescaled_once, np.int32, x=x, **operands)
 
@@ -139,7 +135,7 @@ def _rescaled_once(x: Expr, high: Expr, middle: Expr, low: Expr, right: Expr) ->
     size = abs(x).view(f"u{x.dtype.itemsize}").astype(np.int64)
     lower = size * middle + ((size * low) >> 16)
     steps = (((size * high + (lower >> 16)) >> right) + 1) >> 1
-    return minimum(steps, 1 << 30).astype(np.int32) * clamp(x, -1, 1).astype(np.int32)
+    return fn.minimum(steps, 1 << 30).astype(np.int32) * fn.clamp(x, -1, 1).astype(np.int32)
 
 
 def centered(b: Builder, x: Value, quant: Quant) -> Value:
@@ -163,6 +159,5 @@ def bounds(quant: Quant, dtype: np.dtype[Any], limits: tuple[float, float]) -> t
 def narrow(b: Builder, x: Value, quant: Quant, dtype: np.dtype[Any], limits: tuple[float, float] = UNBOUNDED) -> Value:
     """Steps of the output's scale, as the output stores them, clamped to the real `limits`."""
     low, high = bounds(quant, dtype, limits)
-    return apply(
-        b, lambda x, zero, low, high: clamp(x + zero, low, high), dtype, x=x, zero=quant.zero, low=low, high=high
-    )
+    operands = {"zero": quant.zero, "low": low, "high": high}
+    return apply(b, lambda x, zero, low, high: fn.clamp(x + zero, low, high), dtype, x=x, **operands)

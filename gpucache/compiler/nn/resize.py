@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpucache.compiler.expressions import Array, Coordinates, Expr, functions as fn, minimum
+from gpucache.compiler.expressions import Array, Coordinates, Expr, functions as fn
 from gpucache.compiler.ir import Builder, Value
 from gpucache.compiler.nn.checks import require
 
@@ -13,9 +13,8 @@ def _geometry(x: Value, size: Sequence[int], align_corners: bool) -> tuple[tuple
     """The output's shape, and for the rows and the columns the fraction from its positions to the input's."""
     require(x.rank == 4 and len(size) == 2 and min(x.shape[1:3]) > 0, "it needs an image and a size")
     corners = [int(align_corners and new > 1) for new in size]
-    ratios = [
-        (old - corner, max(new - corner, 1)) for old, new, corner in zip(x.shape[1:3], size, corners, strict=True)
-    ]
+    axes = zip(x.shape[1:3], size, corners, strict=True)
+    ratios = [(old - corner, max(new - corner, 1)) for old, new, corner in axes]
     return (x.shape[0], *size, x.shape[3]), ratios
 
 
@@ -30,8 +29,8 @@ def resize_bilinear(b: Builder, x: Value, size: Sequence[int], align_corners: bo
             position = at[axis] * (step / 1024) + (step // 2 - 512) / 1024 * half_pixel
         else:
             position = (at[axis] + 0.5) * (old / new) - 0.5 if half_pixel else at[axis] * (old / new)
-        first = minimum(position.astype(np.int32), last)
-        return first, minimum(first + (position > first), last), position - first
+        first = fn.minimum(position.astype(np.int32), last)
+        return first, fn.minimum(first + (position > first), last), position - first
 
     def interpolated(at: Coordinates, image: Array) -> Expr:
         (top, bottom, dy), (left, right, dx) = neighbours(at, 1), neighbours(at, 2)
@@ -50,6 +49,6 @@ def resize_nearest(b: Builder, x: Value, size: Sequence[int], align_corners: boo
 
     def nearest(at: Coordinates, axis: int) -> Expr:
         old, new = ratios[axis - 1]
-        return minimum(rounding((at[axis] + 0.5 * half_pixel) * (old / new)).astype(np.int32), x.shape[axis] - 1)
+        return fn.minimum(rounding((at[axis] + 0.5 * half_pixel) * (old / new)).astype(np.int32), x.shape[axis] - 1)
 
     return b.compute(lambda at, image: image[at[0], nearest(at, 1), nearest(at, 2), at[3]], x.dtype, shape, image=x)

@@ -12,8 +12,7 @@ from gpucache.compiler.expressions import (
     branch,
     constant,
     for_loop,
-    minimum,
-    where,
+    functions as fn,
     while_loop,
 )
 from gpucache.compiler.ir import Builder, Value
@@ -23,8 +22,8 @@ from gpucache.compiler.nn.sorting import argsort, bisect
 _STEPS: dict[str, Callable[[Expr, Expr], Expr]] = {
     "sum": lambda total, item: total + item,
     "prod": lambda total, item: total * item,
-    "max": lambda total, item: where(item > total, item, total),
-    "min": lambda total, item: where(item < total, item, total),
+    "max": lambda total, item: fn.where(item > total, item, total),
+    "min": lambda total, item: fn.where(item < total, item, total),
     "last": lambda _, item: item,
 }
 SHORT = 16
@@ -47,7 +46,7 @@ def scatter(b: Builder, keys: Value, rows: Value, count: int, combine: str, star
 
     def from_sorted(at: Coordinates, keys: Array, rows: Array, start: Array, order: Array) -> Expr:
         def belongs(n: Expr, _: Expr) -> Expr:
-            return (n < length) & (keys[order[minimum(n, length - 1)]] == at[0])
+            return (n < length) & (keys[order[fn.minimum(n, length - 1)]] == at[0])
 
         def visit(n: Expr, total: Expr) -> tuple[Expr, Expr]:
             return n + 1, step(total, rows[order[n], at[1]])

@@ -5,18 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from gpucache.compiler.expressions import (
-    Array,
-    Coordinates,
-    Expr,
-    branch,
-    clamp,
-    for_loop,
-    maximum,
-    minimum,
-    where,
-    while_loop,
-)
+from gpucache.compiler.expressions import Array, Coordinates, Expr, branch, for_loop, functions as fn, where, while_loop
 from gpucache.compiler.ir import Builder, Value
 from gpucache.compiler.nn import arrays
 from gpucache.compiler.nn.checks import require
@@ -59,8 +48,8 @@ def _merged(count: int, descending: bool, at: Coordinates, keys: Array, order: A
     """`order` is sorted in runs of the length `run`. Only the first `count` of a merged pair are worked out."""
     (row, column), length, size = at, keys.shape[1], run[()]
     place = (column.astype(np.uint32) % (2 * size.astype(np.uint32))).astype(np.int32)
-    start, kept = column - place, minimum(size, count)
-    firsts, seconds = minimum(kept, length - start), clamp(length - start - size, 0, kept)
+    start, kept = column - place, fn.minimum(size, count)
+    firsts, seconds = fn.minimum(kept, length - start), fn.clamp(length - start - size, 0, kept)
 
     def second_wins(taken: Expr, rest: Expr) -> Expr:
         """Between the next of each run, once that many are taken from them."""
@@ -68,12 +57,11 @@ def _merged(count: int, descending: bool, at: Coordinates, keys: Array, order: A
         return _beats(keys[row, second], keys[row, first], descending)
 
     def source() -> Expr:
-        low, high = maximum(place - seconds, 0), minimum(place, firsts)
+        low, high = fn.maximum(place - seconds, 0), fn.minimum(place, firsts)
         taken = bisect(low, high, lambda n: second_wins(n, place - n - 1), length)
         rest = place - taken
-        from_second = branch(
-            (taken < firsts) & (rest < seconds), lambda: second_wins(taken, rest), lambda: rest < seconds
-        )
+        both_left = (taken < firsts) & (rest < seconds)
+        from_second = branch(both_left, lambda: second_wins(taken, rest), lambda: rest < seconds)
         return order[row, start + where(from_second, size + rest, taken)]
 
     return branch((place < count) & (place < firsts + seconds), source, lambda: 0)
@@ -105,6 +93,5 @@ def _winner(largest: bool, at: Coordinates, x: Array, winners: Array | None = No
         return where(won, index, best[0]), where(won, item, best[1])
 
     first = chunk * CHUNK
-    return for_loop(
-        first + 1, minimum(first + CHUNK, length), challenge, candidate(first), turns=min(length, CHUNK) - 1
-    )[0]
+    end, turns = fn.minimum(first + CHUNK, length), min(length, CHUNK) - 1
+    return for_loop(first + 1, end, challenge, candidate(first), turns=turns)[0]

@@ -19,7 +19,6 @@ def convolve_transposed(
     accumulator: Accumulator,
     x: Value,
     kernel: Filter,
-    *,
     size: Sequence[int],
     strides: Sequence[int],
     dilations: Sequence[int],

@@ -10,13 +10,11 @@ def fold_padding(block: Block) -> None:
     for node in block.nodes:
         if not isinstance(node.op, Conv | Depthwise):
             continue
-        while (
-            (pad := root(node.inputs[0]).node) and isinstance(pad.op, Pad) and pad.output.shape == node.inputs[0].shape
-        ):
-            batch, rows, columns, channels = pad.op.widths
+        while (pad := root(node.inputs[0]).node) and isinstance(pad.op, Pad):
             source, fill = pad.inputs
-            if any(batch + channels) or fill.data is None or fill.data != node.op.src_zero:
+            zeros = fill.data is not None and fill.data == node.op.src_zero
+            if not zeros or pad.output.shape != node.inputs[0].shape or any(pad.op.widths[0] + pad.op.widths[3]):
                 break
-            top, left = node.op.window.before
+            (top, left), (_, rows, columns, _) = node.op.window.before, pad.op.widths
             node.op = replace(node.op, window=replace(node.op.window, before=(top + rows[0], left + columns[0])))
             node.inputs[0] = source

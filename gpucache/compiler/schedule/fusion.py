@@ -129,12 +129,12 @@ class _Fusion:
         by_group: dict[Group, list[_Use]] = defaultdict(list)
         for use in self.uses.pop(value, ()):
             by_group[use.group].append(use)
-        return [
-            uses[0]
-            if uses[0].span and len(set(uses)) == 1
-            else _Use(group, ELSEWHERE, sum(use.times for use in uses), sum(use.copies for use in uses))
-            for group, uses in by_group.items()
-        ]
+        merged = []
+        for group, uses in by_group.items():
+            shared = uses[0].span and len(set(uses)) == 1
+            times, copies = sum(use.times for use in uses), sum(use.copies for use in uses)
+            merged.append(uses[0] if shared else _Use(group, ELSEWHERE, times, copies))
+        return merged
 
     def _joins(self, node: Node, uses: list[_Use]) -> bool:
         if isinstance(node.op, Update):

@@ -13,19 +13,8 @@ from gpucache.compiler.schedule.jobs import Job, Schedule, Slot
 from gpucache.compiler.schedule.placement import Placement
 from gpucache.compiler.target import Target
 from gpucache.errors import UnsupportedError
-from gpucache_schema import (
-    Branch,
-    HostStep,
-    Layout,
-    Lifetime,
-    Loop,
-    Port,
-    Signature,
-    Step,
-    Storage,
-    TensorDescriptor,
-    TensorRef,
-)
+from gpucache_schema import Layout, Storage, TensorDescriptor, TensorRef
+from gpucache_schema.model import Branch, HostStep, Lifetime, Loop, Port, Signature, Step
 
 
 def schedule(graph: Graph, target: Target) -> Schedule:

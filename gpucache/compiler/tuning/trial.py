@@ -19,18 +19,8 @@ from gpucache.compiler.target import Target
 from gpucache.compiler.variants import Variant, variants, write
 from gpucache_runtime import Device, Session
 from gpucache_runtime.drivers.trials import trials
-from gpucache_schema import (
-    CompiledModel,
-    DeviceInfo,
-    Lifetime,
-    Operation,
-    Payload,
-    Port,
-    Signature,
-    TensorDescriptor,
-    decode,
-    encode,
-)
+from gpucache_schema import DeviceInfo, Operation, Payload, TensorDescriptor, decode, encode
+from gpucache_schema.model import CompiledModel, Lifetime, Port, Signature
 
 ROUNDS = 7
 TOLERANCES = {"fp32": 1e-4, "mixed": 5e-3, "fp16": 3e-2}

@@ -30,13 +30,9 @@ def variants(job: Job, target: Target) -> list[Variant]:
 def write(job: Job, variant: Variant, target: Target) -> Kernel:
     kernel = variant.write(KernelWriter(job, target), target)
     nodes = [node for each in job.with_followers() for node in each.group.nodes]
-    operation = replace(
-        kernel.operation,
-        variant=str(variant),
-        origins=tuple(dict.fromkeys(node.origin for node in nodes if node.origin)),
-        flops=_flops(nodes),
-        traffic=_traffic(job) + sum(owned.descriptor.nbytes for owned in kernel.operation.arguments.objects),
-    )
+    origins = tuple(dict.fromkeys(node.origin for node in nodes if node.origin))
+    traffic = _traffic(job) + sum(owned.descriptor.nbytes for owned in kernel.operation.arguments.objects)
+    operation = replace(kernel.operation, variant=str(variant), origins=origins, flops=_flops(nodes), traffic=traffic)
     return replace(kernel, operation=operation)
 
 

@@ -85,17 +85,13 @@ class Product:
         """The sizes that product.h is given."""
         sizes = {"M": self.m, "N": self.n, "K": self.k, "CHANNELS": self.channels, "POINTWISE": self.pointwise}
         sizes |= {"ROW_BLOCKS": row_blocks, "COLUMN_BLOCKS": column_blocks}
-        pairs = {
-            ("SRC_HEIGHT", "SRC_WIDTH"): self.src_size,
-            ("DST_HEIGHT", "DST_WIDTH"): self.size,
-            ("WINDOW_HEIGHT", "WINDOW_WIDTH"): self.window.size,
-            ("STRIDE_Y", "STRIDE_X"): self.window.stride,
-            ("DILATION_Y", "DILATION_X"): self.window.dilation,
-            ("PAD_TOP", "PAD_LEFT"): self.window.before,
-        }
         if not self.pointwise:
-            for names, numbers in pairs.items():
-                sizes.update(zip(names, numbers, strict=True))
+            sizes["SRC_HEIGHT"], sizes["SRC_WIDTH"] = self.src_size
+            sizes["DST_HEIGHT"], sizes["DST_WIDTH"] = self.size
+            sizes["WINDOW_HEIGHT"], sizes["WINDOW_WIDTH"] = self.window.size
+            sizes["STRIDE_Y"], sizes["STRIDE_X"] = self.window.stride
+            sizes["DILATION_Y"], sizes["DILATION_X"] = self.window.dilation
+            sizes["PAD_TOP"], sizes["PAD_LEFT"] = self.window.before
         return {**sizes, "Sum": self.sum_type}
 
 

@@ -35,16 +35,9 @@ class Rows(Variant):
             names = {"result": result, "partials": partials, "rounded(x)": ctype.narrowed(dtype, 1, "(x)")}
             reductions.append({**_reduction(writer, node, "read_src(row, column)", place, self.width), **names})
         store_width = 4 if writer.job.destination.descriptor.layout is Layout.PHWC4 else self.width
-        given: Macros = {
-            "ROWS": rows,
-            "LENGTH": length,
-            "WIDTH": self.width,
-            "STORE_WIDTH": store_width,
-            "LANES": self.lanes,
-            "NORMALISING": normalising,
-            "DECLARATIONS": " ".join(declarations),
-            **(writer.destination(length, store_width) if normalising else writer.destination(1, 1, nodes[0].output)),
-        }
+        sizes = {"ROWS": rows, "LENGTH": length, "STORE_WIDTH": store_width, "NORMALISING": normalising}
+        dst = writer.destination(length, store_width) if normalising else writer.destination(1, 1, nodes[0].output)
+        given: Macros = {**self.settings(), **sizes, "DECLARATIONS": " ".join(declarations), **dst}
         items = min(rows, target.cpu_items(rows * length * (len(nodes) + 1)))
         groups = ceil_div(rows, self.group_size // self.lanes) if target.gpu else items
         return writer.finish(self.file, groups, self.group_size, given, {"reduce_row.h": reductions})
@@ -62,12 +55,10 @@ class Columns(Variant):
         source = node.inputs[0]
         outer, length, inner = source.shape
         place = Index.of(["(row)", "(k)", "(column)"], source.shape)
+        sizes = {"OUTER": outer, "LENGTH": length, "INNER": inner}
         given: Macros = {
-            "OUTER": outer,
-            "LENGTH": length,
-            "INNER": inner,
-            "WIDTH": self.width,
-            "LANES": self.lanes,
+            **self.settings(),
+            **sizes,
             **_reduction(writer, node, "read_src(row, k, column)", place, self.width),
             **writer.destination(inner, self.width, node.output),
         }

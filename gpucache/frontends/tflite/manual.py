@@ -20,12 +20,8 @@ def tables() -> str:
     for (family, note), group in groupby(rows, lambda row: row[:2]):
         lines.append(f"| {family} | {', '.join(row[2] for row in group)} | {note} |")
     missing = sorted(name for name in set(OP_NAMES.values()) - RULES.keys() - _NOT_OPS if "STABLEHLO" not in name)
-    lines += [
-        "",
-        "## Other builtin ops",
-        "",
-        f"The raw StableHLO ops, and {', '.join(f'`{name}`' for name in missing)}.",
-    ]
+    others = ", ".join(f"`{name}`" for name in missing)
+    lines += ["", "## Other builtin ops", "", f"The raw StableHLO ops, and {others}."]
     return "\n".join(lines) + "\n"
 
 

@@ -15,10 +15,8 @@ def outline(model: tflite.Model, key: str) -> tuple[tuple[Signature, ...], Catal
         named = {name: tensors.get((signature.subgraph, n)) for name, n in port_names(model, signature, kind).items()}
         return tuple(Port(name, t.index, t.descriptor, -1, tensor_name=t.name) for name, t in named.items() if t)
 
-    signatures = (
-        Signature(s.key, s.subgraph, ports(s, "input"), ports(s, "output"), ()) for s in chosen_signatures(model, key)
-    )
-    return tuple(signatures), listed
+    chosen = chosen_signatures(model, key)
+    return tuple(Signature(s.key, s.subgraph, ports(s, "input"), ports(s, "output"), ()) for s in chosen), listed
 
 
 def inner_tensors(model: tflite.Model, key: str) -> dict[int, str]:

@@ -14,7 +14,6 @@ class Trial(NamedTuple):
     """Without its objects."""
     operands: tuple[TensorDescriptor, ...]
     """Of the refs and then the objects, without data."""
-    padding: int
 
 
 def trials(model: CompiledModel, program: int) -> dict[str, Trial]:
@@ -28,7 +27,5 @@ def trials(model: CompiledModel, program: int) -> dict[str, Trial]:
             operands = [model.tensors[ref.tensor].descriptor for ref in arguments.refs]
             operands += [owned.descriptor for owned in arguments.objects]
             bare = replace(operation, arguments=replace(arguments, objects=()))
-            found[way] = Trial(
-                bare, tuple(replace(operand, data=None, quantization=None) for operand in operands), model.padding
-            )
+            found[way] = Trial(bare, tuple(replace(operand, data=None, quantization=None) for operand in operands))
     return found

@@ -14,15 +14,10 @@ def command(device: str | None, as_json: bool) -> None:
     if as_json:
         output.print_json([{"number": number, "chosen": star, **vars(info)} for number, star, info in found])
         return
-    rows = [
-        [
-            f"{'*' * star} {number}",
-            info.identity.device_name,
-            "GPU" if info.limits.gpu else "CPU",
-            info.limits.compute_units,
-            output.size(info.limits.global_memory),
-            f"{info.identity.platform_name} {info.identity.driver_version}",
-        ]
-        for number, star, info in found
-    ]
+    rows = []
+    for number, star, info in found:
+        identity, limits = info.identity, info.limits
+        hardware = ["GPU" if limits.gpu else "CPU", limits.compute_units, output.size(limits.global_memory)]
+        driver = f"{identity.platform_name} {identity.driver_version}"
+        rows.append([f"{'*' if star else ''} {number}", identity.device_name, *hardware, driver])
     output.table([">", "Device", "Kind", ">Units", ">Memory", "Driver"], rows)

@@ -41,17 +41,12 @@ def command(arguments: bool, tensors: bool, show_source: bool, as_json: bool, **
         output.table(["Step", "Variant", "Grid", "Group", "Ops"], rows)
     if tensors:
         output.line()
-        rows = [
-            [
-                str(n),
-                _tensor(t),
-                output.size(t["bytes"]),
-                t["lifetime"],
-                f"{t['arena']}+{t['offset']}" * (t["arena"] >= 0),
-                t["name"],
-            ]
-            for n, t in enumerate(facts["tensors"])
-        ]
+        rows = []
+        for n, tensor in enumerate(facts["tensors"]):
+            place = f"{tensor['arena']}+{tensor['offset']}" if tensor["arena"] >= 0 else ""
+            rows.append(
+                [str(n), _tensor(tensor), output.size(tensor["bytes"]), tensor["lifetime"], place, tensor["name"]]
+            )
         output.table([">Tensor", "Descriptor", ">Size", "Lifetime", "Arena", "Name"], rows)
 
 
@@ -66,12 +61,8 @@ def _overview(model: CompiledModel, facts: dict[str, Any]) -> dict[str, str]:
     identity, recipe, operations = model.device.identity, model.recipe, list(model.operations())
     storages = Counter(f"{tensor['layout']} {tensor['storage']}" for tensor in facts["tensors"])
     steps = facts["setup"] + [step for signature in facts["signatures"] for step in signature["steps"]]
-    host = [
-        op
-        for step in steps
-        if step["kind"] not in ("launch", "else", "do")
-        for op in step.get("ops") or [step["kind"].upper()]
-    ]
+    on_host = [step for step in steps if step["kind"] not in ("launch", "else", "do")]
+    host = [op for step in on_host for op in step.get("ops") or [step["kind"].upper()]]
     return {
         "device": f"{identity.device_name} ({identity.platform_name} {identity.driver_version})",
         "options": f"precision {recipe.precision}, storage {recipe.storage}, tune {recipe.tune}",

@@ -19,12 +19,8 @@ from gpucache_tools.models import title
     multiple=True,
     help="Repeat it for several, or say `all`. Default: $GPUCACHE_DEVICE, else the best GPU.",
 )
-@click.option(
-    "--shape",
-    "shapes",
-    metavar="[NAME=]SIZES",
-    multiple=True,
-    help="An input's shape, such as image=8,224,224,3. Naming an input again starts another set of shapes.",
+@options.shape_option(
+    help="An input's shape, such as image=8,224,224,3. Naming an input again starts another set of shapes."
 )
 @options.recipe
 @options.tune("quick")

@@ -20,14 +20,7 @@ BAR_WIDTH = 16
 @click.option("--trace", type=click.Path(dir_okay=False, path_type=Path), help="Write a Chrome trace, for Perfetto.")
 @options.model
 @options.json
-def command(
-    files: InputFiles,
-    repeats: int,
-    top: int | None,
-    trace: Path | None,
-    as_json: bool,
-    **load: Any,
-) -> None:
+def command(files: InputFiles, repeats: int, top: int | None, trace: Path | None, as_json: bool, **load: Any) -> None:
     """Time each kernel on the device.
 
     Times are medians from the device's own events, so they leave out copies, host steps and the gaps between launches.
@@ -44,18 +37,12 @@ def command(
         output.print_json({"report": model.report, "seconds": total, "kernels": shown})
         return
     longest = max((kernel["seconds"] for kernel in kernels), default=0)
-    rows = [
-        [
-            output.duration(kernel["seconds"]),
-            f"{kernel['seconds'] / (total or 1):.1%}",
-            "#" * round(BAR_WIDTH * kernel["seconds"] / (longest or 1)),
-            f"{kernel['gflop_per_s']:.1f}",
-            f"{kernel['gb_per_s']:.1f}",
-            kernel["variant"].partition(" ")[0],
-            output.few(kernel["ops"]),
-        ]
-        for kernel in shown
-    ]
+    rows = []
+    for kernel in shown:
+        seconds, rates = kernel["seconds"], [f"{kernel[rate]:.1f}" for rate in ("gflop_per_s", "gb_per_s")]
+        share, bar = f"{seconds / (total or 1):.1%}", "#" * round(BAR_WIDTH * seconds / (longest or 1))
+        family = kernel["variant"].partition(" ")[0]
+        rows.append([output.duration(seconds), share, bar, *rates, family, output.few(kernel["ops"])])
     output.table([">Time", ">Share", "", ">GFLOP/s", ">GB/s", "Kernel", "Ops"], rows)
     output.line(f"{len(kernels)} launches take {output.duration(total)} on {model.report.device}")
     if model.report.host_ops:
@@ -64,14 +51,8 @@ def command(
 
 def _kernel(operation: Operation, seconds: float) -> dict[str, Any]:
     giga = 1e-9 / seconds if seconds else 0
-    return {
-        "kernel": operation.kernel,
-        "variant": operation.variant,
-        "ops": operation.origins,
-        "seconds": seconds,
-        "gflop_per_s": operation.flops * giga,
-        "gb_per_s": operation.traffic * giga,
-    }
+    named = {"kernel": operation.kernel, "variant": operation.variant, "ops": operation.origins}
+    return named | {"seconds": seconds, "gflop_per_s": operation.flops * giga, "gb_per_s": operation.traffic * giga}
 
 
 def _trace(kernels: list[dict[str, Any]], device: str) -> dict[str, Any]:

@@ -24,12 +24,7 @@ from gpucache_tools.models import load_model
 @options.model
 @options.json
 def command(
-    files: InputFiles,
-    labels: Any,
-    top: int | None,
-    destination: Path | None,
-    as_json: bool,
-    **load: Any,
+    files: InputFiles, labels: Any, top: int | None, destination: Path | None, as_json: bool, **load: Any
 ) -> None:
     """Run a model once on arrays or an image.
 

@@ -14,14 +14,7 @@ def command(reset: bool, cache: str | None, as_json: bool) -> None:
     if as_json:
         output.print_json(stats)
         return
-    output.fields(
-        {
-            "cache": stats.path,
-            "entries": stats.entries,
-            "size": f"{output.size(stats.size)} of {output.size(stats.max_size)}",
-            "hits": stats.hits,
-            "misses": sum(stats.misses.values()),
-            **{f"  {kind}": count for kind, count in stats.misses.items()},
-            "time saved": f"{stats.seconds_saved:.1f} s",
-        }
-    )
+    size = f"{output.size(stats.size)} of {output.size(stats.max_size)}"
+    facts = {"cache": stats.path, "entries": stats.entries, "size": size, "hits": stats.hits}
+    facts |= {"misses": sum(stats.misses.values()), **{f"  {kind}": count for kind, count in stats.misses.items()}}
+    output.fields(facts | {"time saved": f"{stats.seconds_saved:.1f} s"})

@@ -30,12 +30,7 @@ from gpucache_tools.reference import default_tolerance, is_quantized, litert_ten
 @options.recipe
 @options.json
 def command(
-    source: str,
-    files: InputFiles,
-    tolerance: float | None,
-    every_op: bool,
-    as_json: bool,
-    **load: Any,
+    source: str, files: InputFiles, tolerance: float | None, every_op: bool, as_json: bool, **load: Any
 ) -> None:
     """Compare a model on this device with LiteRT on the CPU, and name the first op that departs.
 

@@ -101,9 +101,8 @@ class _Exporter:
         square = batch, heads, tokens, tokens
         scores = self.op("MUL", square, self.op("BATCH_MATMUL", square, query, key), np.float32(depth**-0.5))
         shares = self.op("SOFTMAX", square, self.op("ADD", square, scores, bias), beta=1.0)
-        return self.reshape(
-            self.transpose(self.op("BATCH_MATMUL", self.shape(value), shares, value), 0, 2, 1, 3), *shape
-        )
+        mixed = self.op("BATCH_MATMUL", self.shape(value), shares, value)
+        return self.reshape(self.transpose(mixed, 0, 2, 1, 3), *shape)
 
 
 def _ints(*values: int) -> np.ndarray:

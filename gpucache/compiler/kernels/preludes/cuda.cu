@@ -17,6 +17,7 @@ namespace kernels {
 #define group_id() ((int)blockIdx.x)
 #define local_id() ((int)threadIdx.x)
 
+#define UNSHARED __restrict__
 #if OVERLAP
 // Inputs are not restrict, as loads from those may be moved above the wait.
 #define WAIT_FOR_INPUTS() asm volatile("griddepcontrol.wait;" ::: "memory")

@@ -31,6 +31,7 @@ INLINE int local_id(void) { int id; __asm__("mov.u32 %0, %%tid.x;" : "=r"(id)); 
 #define local_id() ((int)get_local_id(0))
 #endif
 
+#define UNSHARED restrict
 #if OVERLAP
 // Inputs are not restrict, as loads from those may be moved above the wait.
 #define WAIT_FOR_INPUTS() __asm__ volatile("griddepcontrol.wait;" ::: "memory")

@@ -61,11 +61,8 @@ def _densify(tensor: Tensor) -> NDArray[Any]:
             continue
         segments, indices = (v.values.astype(np.int64) for v in (level.arraySegments, level.arrayIndices))
         counts = np.diff(segments)
-        if (
-            counts.sum() != len(indices)
-            or (counts > sizes[axis]).any()
-            or (indices.view(np.uint64) >= sizes[axis]).any()
-        ):
+        too_far = (counts > sizes[axis]).any() or (indices.view(np.uint64) >= sizes[axis]).any()
+        if counts.sum() != len(indices) or too_far:
             raise ValueError
         places = np.repeat(places, counts) + indices * strides[axis]
     dense = np.zeros(math.prod(tensor.shape), CONSTANT_DTYPES[tensor.type])

@@ -26,16 +26,8 @@ _SHARED_TABLES = {
 }
 _TABLE_OF = {op: table for table, ops in _SHARED_TABLES.items() for op in ops.split()}
 
-SUBGRAPH_FIELDS = (
-    "thenSubgraphIndex",
-    "elseSubgraphIndex",
-    "condSubgraphIndex",
-    "bodySubgraphIndex",
-    "initSubgraphIndex",
-    "decompositionSubgraphIndex",
-    "comparatorSubgraphIndex",
-    "updateComputationSubgraphIndex",
-)
+_ROLES = ("then", "else", "cond", "body", "init", "decomposition", "comparator", "updateComputation")
+SUBGRAPH_FIELDS = tuple(f"{role}SubgraphIndex" for role in _ROLES)
 
 
 def default_options(op: str) -> Any:

@@ -53,9 +53,8 @@ class _Packer:
             if tensor.quant and tensor.quant.block:
                 scales = tensor.quant.scales.astype(np.float16).reshape(*tensor.shape[:-1], -1)
                 details = schema.BlockwiseQuantizationT(len(tensors), -1, tensor.quant.block)
-                packed.quantization = schema.QuantizationParametersT(
-                    detailsType=schema.QuantizationDetails.BlockwiseQuantization, details=details
-                )
+                kind = schema.QuantizationDetails.BlockwiseQuantization
+                packed.quantization = schema.QuantizationParametersT(detailsType=kind, details=details)
                 data = scales.reshape(-1).view(np.uint8)
                 tensors.append(self.tensor(Tensor(f"{tensor.name}/scales", "FLOAT16", scales.shape, data=data)))
         operators = [self.operator(operator) for operator in subgraph.operators]
@@ -69,9 +68,8 @@ class _Packer:
             self.buffers.append(tensor.data)
             packed.buffer = len(self.buffers)
         if quant := tensor.quant:
-            packed.quantization = schema.QuantizationParametersT(
-                scale=quant.scales.astype(np.float32), zeroPoint=quant.zeros.astype(np.int64)
-            )
+            scales, zeros = quant.scales.astype(np.float32), quant.zeros.astype(np.int64)
+            packed.quantization = schema.QuantizationParametersT(scale=scales, zeroPoint=zeros)
             packed.quantization.quantizedDimension = quant.axis
         return packed
 

@@ -20,9 +20,8 @@ def quantization(tensor: Tensor, table: Any, tensors: Sequence[Tensor]) -> Quant
     if isinstance(details := table.details, schema.BlockwiseQuantizationT):
         *across, block = [details.blockSize] if details.blockShape is None else details.blockShape.tolist()
         if math.prod(across[: len(shape)]) != 1:
-            raise UnsupportedError(
-                f"tensor {tensor.name!r} has blocks over several axes; quantize along the last alone"
-            )
+            fix = "quantize along the last alone"
+            raise UnsupportedError(f"tensor {tensor.name!r} has blocks over several axes; {fix}")
         scales, zeros, axis = _held(tensors, details.scales), _held(tensors, details.zeroPoints), 0
         fits = block > 0 and shape[-1] % block == 0 and scales.size and scales.size * block == math.prod(shape)
     elif details is not None:

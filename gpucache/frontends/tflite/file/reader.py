@@ -108,9 +108,8 @@ class _Reader:
     def subgraph(self, table: Any) -> Subgraph:
         tables = list(self.each(table.Tensors, table.TensorsLength()))
         plain = [self.tensor(entry) for entry in tables]
-        tensors = [
-            self.quantized(tensor, entry.Quantization(), plain) for tensor, entry in zip(plain, tables, strict=True)
-        ]
+        pairs = zip(plain, tables, strict=True)
+        tensors = [self.quantized(tensor, entry.Quantization(), plain) for tensor, entry in pairs]
         operators = [self.operator(entry) for entry in self.each(table.Operators, table.OperatorsLength())]
         return Subgraph(tensors, [*self.ints(table.InputsAsNumpy())], [*self.ints(table.OutputsAsNumpy())], operators)
 

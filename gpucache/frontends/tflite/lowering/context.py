@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from gpucache.compiler.ir import Block, Builder, Value
 from gpucache.compiler.ir.custom import CustomRule
-from gpucache.compiler.nn.checks import require
+from gpucache.compiler.nn import require
 from gpucache.compiler.nn.filters import Filter
 from gpucache.errors import UnsupportedError
 from gpucache.frontends.tflite.file.checks import MAX_OPS

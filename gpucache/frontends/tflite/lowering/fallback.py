@@ -75,15 +75,9 @@ class Fallback:
         graph.inputs, graph.outputs = [places[n] for n in inputs], [places[n] for n in outputs]
         if any(op.name == "HASHTABLE" for op in operators):
             operators = [op for op in frame.graph.operators if op.name == "CALL_ONCE"] + operators
-        graph.operators = [
-            replace(
-                op,
-                inputs=tuple(map(places.__getitem__, op.inputs)),
-                outputs=tuple(map(places.__getitem__, op.outputs)),
-                intermediates=(),
-            )
-            for op in operators
-        ]
+        for op in operators:
+            reads, writes = (tuple(places[n] for n in side) for side in (op.inputs, op.outputs))
+            graph.operators.append(replace(op, inputs=reads, outputs=writes, intermediates=()))
         packed = pack(_with_callees(graph, frame.context.model))
 
         origin, builder.origin = builder.origin, ", ".join(deferred.origin for deferred in group)

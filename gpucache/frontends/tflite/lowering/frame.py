@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from gpucache.compiler.ir import Value
-from gpucache.compiler.nn.checks import require
+from gpucache.compiler.nn import require
 from gpucache.compiler.nn.elementwise import cast
 from gpucache.compiler.nn.quantization import quantize
 from gpucache.errors import UnsupportedError

@@ -8,7 +8,7 @@ from flatbuffers import flexbuffers
 from numpy.typing import NDArray
 
 from gpucache.compiler.ir import Value
-from gpucache.compiler.nn.checks import require
+from gpucache.compiler.nn import require
 from gpucache.compiler.nn.elementwise import cast
 from gpucache.compiler.nn.quantization import Quant, dequantize
 from gpucache.errors import UnsupportedError

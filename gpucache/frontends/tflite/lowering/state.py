@@ -48,9 +48,8 @@ class State:
     def write(self, key: Hashable, value: Value) -> None:
         old = self.variables[key].value
         if (old.dtype, old.shape) != (value.dtype, value.shape):
-            raise UnsupportedError(
-                f"it changes a variable from {old.dtype}{list(old.shape)} to {value.dtype}{list(value.shape)}"
-            )
+            before, after = (f"{x.dtype}{list(x.shape)}" for x in (old, value))
+            raise UnsupportedError(f"it changes a variable from {before} to {after}")
         self.written[key] = value
 
     @contextmanager

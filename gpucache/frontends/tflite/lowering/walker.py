@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from gpucache.compiler.ir import Value
-from gpucache.compiler.nn.checks import require
+from gpucache.compiler.nn import require
 from gpucache.errors import ModelError, UnsupportedError
 from gpucache.frontends.tflite.file.model import CONSTANT_DTYPES, Operator
 from gpucache.frontends.tflite.lowering.context import Context

@@ -3,8 +3,7 @@
 import math
 
 from gpucache.compiler.ir import Value
-from gpucache.compiler.nn import complex_numbers, elementwise as e
-from gpucache.compiler.nn.checks import require
+from gpucache.compiler.nn import complex_numbers, elementwise as e, require
 from gpucache.compiler.nn.quantization import Quant, centered, narrow, rescale
 from gpucache.frontends.tflite.lowering import Op, lowers
 from gpucache.frontends.tflite.rules.common.options import activate, activation_limits

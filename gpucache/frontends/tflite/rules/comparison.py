@@ -5,8 +5,7 @@ import operator
 import numpy as np
 
 from gpucache.compiler.ir import Value
-from gpucache.compiler.nn import elementwise as e
-from gpucache.compiler.nn.checks import require
+from gpucache.compiler.nn import elementwise as e, require
 from gpucache.compiler.nn.quantization import centered, rescale
 from gpucache.frontends.tflite.lowering import Op, lowers
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable, Sequence
 
 from gpucache.compiler.ir.graph import Block, If, Value, While
-from gpucache.compiler.nn.checks import require
+from gpucache.compiler.nn import require
 from gpucache.errors import UnsupportedError
 from gpucache.frontends.tflite.lowering import lowers
 from gpucache.frontends.tflite.lowering.op import DataDependent, Op
@@ -123,9 +123,8 @@ def _loop(op: Op, arguments: list[TensorValue], keys: list[Hashable]) -> list[Te
     if changed.keys() - keys:
         return _loop(op, arguments, list(dict.fromkeys([*keys, *changed])))
     pairs = [_alike(start, variable) for start, variable in zip(initial, current, strict=True) if start != variable]
-    body.moves = [
-        _alike(variable, after) for variable, after in zip(current, following, strict=True) if variable != after
-    ]
+    turns = zip(current, following, strict=True)
+    body.moves = [_alike(variable, after) for variable, after in turns if variable != after]
     condition = b.placeholder(flag.dtype, flag.shape)
     test.moves.append((condition, flag))
     b.add(While(test, condition, body), [start for start, _ in pairs], [variable for _, variable in pairs])

@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from gpucache.compiler.expressions import Expr, clamp, constant, functions as fn, where
+from gpucache.compiler.expressions import Expr, constant, functions as fn, where
 from gpucache.compiler.ir.graph import COMPLEX, Value
-from gpucache.compiler.nn import complex_numbers, elementwise as e
-from gpucache.compiler.nn.checks import require
+from gpucache.compiler.nn import complex_numbers, elementwise as e, require
 from gpucache.compiler.nn.elementwise import reinterpret
 from gpucache.compiler.nn.quantization import centered, narrow, rescale
 from gpucache.frontends.tflite.lowering import Op, lowers
@@ -49,7 +48,7 @@ def fake_quant(op: Op) -> Value:
     zero = np.floor(np.clip(low - np.float32(options.min) / scale, low, high) + np.float32(0.5))
 
     def snapped(x: Expr, low: Expr, high: Expr, scale: Expr, inverse: Expr) -> Expr:
-        return fn.round((clamp(x, low, high) - low) * inverse) * scale + low
+        return fn.round((fn.clamp(x, low, high) - low) * inverse) * scale + low
 
     low, high = (low - zero) * scale, (high - zero) * scale
     return e.apply(op.b, snapped, x=op.real(0), low=low, high=high, scale=scale, inverse=1 / scale)

@@ -1,19 +1,14 @@
 """Convolutions: plain, grouped, depthwise, 3-D and transposed."""
 
 from gpucache.compiler.ir import Value
-from gpucache.compiler.nn import arrays, elementwise as e
-from gpucache.compiler.nn.checks import require
+from gpucache.compiler.nn import arrays, elementwise as e, require
 from gpucache.compiler.nn.windows import Sweep
 from gpucache.frontends.tflite.lowering import Op, lowers
 from gpucache.frontends.tflite.rules.common.layers import Layer
 from gpucache.frontends.tflite.rules.common.options import padding_of
 from gpucache.frontends.tflite.rules.common.weights import filter_of
 
-_FILTER_AXES = {
-    "DEPTHWISE_CONV_2D": (3, 1, 2, 0),
-    "CONV_3D": (4, 0, 1, 2, 3),
-    "CONV_3D_TRANSPOSE": (3, 0, 1, 2, 4),
-}
+_FILTER_AXES = {"DEPTHWISE_CONV_2D": (3, 1, 2, 0), "CONV_3D": (4, 0, 1, 2, 3), "CONV_3D_TRANSPOSE": (3, 0, 1, 2, 4)}
 
 
 def _steps(op: Op) -> tuple[list[int], list[int]]:
@@ -48,9 +43,8 @@ def _bounded(op: Op, out: Value) -> Value:
 @lowers("DILATE")
 def dilate_op(op: Op) -> Value:
     x, factors = op[0], op.ints(1)
-    require(
-        len(factors) == x.rank and op[2].dtype == x.dtype, "it needs a factor for each axis, and a fill of its type"
-    )
+    fits = len(factors) == x.rank and op[2].dtype == x.dtype
+    require(fits, "it needs a factor for each axis, and a fill of its type")
     for axis, factor in enumerate(factors):
         x = arrays.dilate(op.b, x, axis, factor, op[2])
     return x

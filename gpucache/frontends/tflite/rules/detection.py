@@ -5,8 +5,7 @@ import numpy as np
 from gpucache.compiler.expressions import Array, Coordinates, Expr, functions as fn, where
 from gpucache.compiler.ir import Value
 from gpucache.compiler.ir.primitives import Host
-from gpucache.compiler.nn import arrays
-from gpucache.compiler.nn.checks import require, require_shape
+from gpucache.compiler.nn import arrays, require, require_shape
 from gpucache.frontends.tflite.lowering import Op, lowers
 from gpucache_schema import Arguments, FloatScalar, IntScalar
 
@@ -37,16 +36,12 @@ def detection_postprocess(op: Op) -> list[Value]:
 
     limit, labels = int(options.get("max_detections", 0)), int(options.get("max_classes_per_detection", 0))
     per_class = int(options.get("detections_per_class", 100)) if options.get("use_regular_nms") else 0
-    require(
-        min(limit, labels) > 0 and limit * labels <= MAX_DETECTIONS, f"it must give 1 to {MAX_DETECTIONS} detections"
-    )
-    arguments = Arguments(
-        ints=(IntScalar("limit", limit), IntScalar("labels", labels), IntScalar("per_class", per_class)),
-        floats=(
-            FloatScalar("least_score", options.get("nms_score_threshold", 0)),
-            FloatScalar("most_overlap", options.get("nms_iou_threshold", 0)),
-        ),
-    )
+    possible = min(limit, labels) > 0 and limit * labels <= MAX_DETECTIONS
+    require(possible, f"it must give 1 to {MAX_DETECTIONS} detections")
+    ints = IntScalar("limit", limit), IntScalar("labels", labels), IntScalar("per_class", per_class)
+    least_score = FloatScalar("least_score", options.get("nms_score_threshold", 0))
+    most_overlap = FloatScalar("most_overlap", options.get("nms_iou_threshold", 0))
+    arguments = Arguments(ints=ints, floats=(least_score, most_overlap))
     shapes = (1, limit * labels, 4), (1, limit * labels), (1, limit * labels), (1,)
     return b.add(Host("detections", arguments), [boxes, scores], [b.placeholder(np.float32, s) for s in shapes]).outputs
 

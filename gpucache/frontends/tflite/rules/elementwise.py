@@ -9,8 +9,7 @@ import numpy as np
 from gpucache.compiler.expressions import Array, Coordinates, Expr, constant, functions as fn, where
 from gpucache.compiler.ir import Value
 from gpucache.compiler.ir.tracing import Formula
-from gpucache.compiler.nn import arrays, division, elementwise as e
-from gpucache.compiler.nn.checks import require
+from gpucache.compiler.nn import arrays, division, elementwise as e, require
 from gpucache.compiler.nn.sorting import bisect
 from gpucache.errors import UnsupportedError
 from gpucache.frontends.tflite.lowering import Op, lowers

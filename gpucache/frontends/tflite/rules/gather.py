@@ -6,8 +6,7 @@ import numpy as np
 
 from gpucache.compiler.expressions import Array, Coordinates, Expr, where
 from gpucache.compiler.ir import Value
-from gpucache.compiler.nn import arrays, elementwise as e
-from gpucache.compiler.nn.checks import axis_of, require
+from gpucache.compiler.nn import arrays, axis_of, elementwise as e, require
 from gpucache.compiler.nn.filters import Filter
 from gpucache.compiler.nn.gather import clamped, flat_indices, take
 from gpucache.compiler.nn.quantization import to_real
@@ -55,14 +54,14 @@ def _rows(op: Op, n: int, indices: Value) -> Value:
     if not table.quant:
         return b.reshape(e.cast(b, rows, op.out_dtype), shape)
     quant = table.quant if table.quant.block or table.quant.scales.size == 1 else table.per_output
-    scale, zero = (
-        b.constant(part[0], np.float32)
-        if part.size == 1 or not part.any()
-        else e.cast(
-            b, take(b, b.constant(part.reshape(table.outputs, -1, 1)), b.reshape(indices, [indices.size])), np.float32
-        )
-        for part in (quant.scales, quant.zeros)
-    )
+
+    def of_rows(numbers: np.ndarray) -> Value:
+        if numbers.size == 1 or not numbers.any():
+            return b.constant(numbers[0], np.float32)
+        by_row = b.constant(numbers.reshape(table.outputs, -1, 1))
+        return e.cast(b, take(b, by_row, b.reshape(indices, [indices.size])), np.float32)
+
+    scale, zero = of_rows(quant.scales), of_rows(quant.zeros)
     blocks = max(quant.scales.size // table.outputs, 1)
     rows = b.reshape(rows, (indices.size, blocks, table.values.size // table.outputs // blocks))
     return b.reshape(e.apply(b, to_real, np.float32, x=rows, zero=zero, scale=scale), shape)

@@ -7,8 +7,7 @@ import numpy as np
 
 from gpucache.compiler.expressions import Array, Coordinates, Expr, constant
 from gpucache.compiler.ir import Value
-from gpucache.compiler.nn import arrays, elementwise as e
-from gpucache.compiler.nn.checks import require
+from gpucache.compiler.nn import arrays, elementwise as e, require
 from gpucache.compiler.nn.elementwise import reinterpret
 from gpucache.errors import UnsupportedError
 from gpucache.frontends.tflite.lowering import Op, lowers

@@ -47,17 +47,13 @@ def bidirectional_lstm(op: Op) -> list[Value]:
 def _direction(op: Op, places: Places) -> Value:
     b, options, first = op.b, op.options, places.weights
     gates = [gate for gate in range(4) if gate or op.has(first)]
-    sequence = projected(
-        op, range(first, first + 4), places.backward, 39, range(places.aux_weights, places.aux_weights + 4)
-    )
+    aux_weights = range(places.aux_weights, places.aux_weights + 4)
+    sequence = projected(op, range(first, first + 4), places.backward, 39, aux_weights)
     batch, units = batch_of(op, sequence), sequence.shape[2] // len(gates)
     biases = {gate: b.reshape(op.real(first + 11 + gate), [units]) for gate in gates}
     norms = {gate: op.real(places.norms + gate) for gate in gates if op.has(places.norms + 1)}
-    peepholes = {
-        gate: filter_of(op, n).real(b)
-        for gate, n in zip((0, 1, 3), range(first + 8, first + 11), strict=True)
-        if op.has(n)
-    }
+    peephole_inputs = {0: first + 8, 1: first + 9, 3: first + 10}
+    peepholes = {gate: filter_of(op, n).real(b) for gate, n in peephole_inputs.items() if op.has(n)}
     if not norms:
         sequence = e.add(b, sequence, b.concat(list(biases.values()), 0))
     recurrent = stacked(op, range(first + 4, first + 8))
@@ -87,9 +83,8 @@ def _direction(op: Op, places: Places) -> Value:
         hidden = e.multiply(b, gate(sums, 3), activate(b, cell, options.fusedActivationFunction))
         if projection:
             hidden = Accumulator(b).dense(hidden, projection)
-            hidden = _clipped(
-                op, e.add(b, hidden, op.real(first + 16)) if op.has(first + 16) else hidden, options.projClip
-            )
+            hidden = e.add(b, hidden, op.real(first + 16)) if op.has(first + 16) else hidden
+            hidden = _clipped(op, hidden, options.projClip)
         return hidden
 
     out = unroll(op, sequence, hidden, step, places.backward)

@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from gpucache.compiler.ir import Value
-from gpucache.compiler.nn import arrays, elementwise as e
-from gpucache.compiler.nn.checks import require
+from gpucache.compiler.nn import arrays, elementwise as e, require
 from gpucache.errors import UnsupportedError
 from gpucache.frontends.tflite.lowering import Op, lowers
 from gpucache.frontends.tflite.rules.common.layers import Layer

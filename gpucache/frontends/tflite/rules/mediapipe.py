@@ -7,21 +7,9 @@ from functools import partial
 
 import numpy as np
 
-from gpucache.compiler.expressions import (
-    Array,
-    Coordinates,
-    Expr,
-    clamp,
-    constant,
-    for_loop,
-    functions as fn,
-    maximum,
-    minimum,
-    where,
-)
+from gpucache.compiler.expressions import Array, Coordinates, Expr, constant, for_loop, functions as fn, where
 from gpucache.compiler.ir import Value
-from gpucache.compiler.nn import elementwise as e
-from gpucache.compiler.nn.checks import require
+from gpucache.compiler.nn import elementwise as e, require
 from gpucache.compiler.nn.pooling import Taps, pool
 from gpucache.compiler.nn.windows import Padding, Sweep
 from gpucache.frontends.tflite.lowering import Op, lowers
@@ -92,8 +80,8 @@ def _unpooled(rows: Sweep, columns: Sweep, at: Coordinates, maxima: Array, indic
     image, y, x, channel = at[0], at[1] + rows.before, at[2] + columns.before, at[3]
 
     def over_windows(place: Expr, sweep: Sweep, count: int, step: Callable[[Expr, Expr], Expr], found: Expr) -> Expr:
-        first, last = maximum(place - (sweep.size - sweep.stride), 0) // sweep.stride, place // sweep.stride
-        return for_loop(first, minimum(last + 1, count), step, found, turns=-(-sweep.size // sweep.stride))
+        first, last = fn.maximum(place - (sweep.size - sweep.stride), 0) // sweep.stride, place // sweep.stride
+        return for_loop(first, fn.minimum(last + 1, count), step, found, turns=-(-sweep.size // sweep.stride))
 
     def visit(row: Expr, column: Expr, found: Expr) -> Expr:
         place = (y - row * rows.stride) * columns.size + x - column * columns.stride
@@ -108,25 +96,23 @@ def _unpooled(rows: Sweep, columns: Sweep, at: Coordinates, maxima: Array, indic
 @lowers("Resampler", custom=True, note="bilinear, with zeros outside the image")
 def resampler(op: Op) -> Value:
     b, x, warp = op.b, op.real(0), op.real(1)
-    require(
-        x.rank == 4 and warp.rank > 1 and (warp.shape[0], warp.shape[-1]) == (x.shape[0], 2), "its points do not fit"
-    )
+    fits = x.rank == 4 and warp.rank > 1 and (warp.shape[0], warp.shape[-1]) == (x.shape[0], 2)
+    require(fits, "its points do not fit")
     batch, height, width, channels = x.shape
     require(height and width, "its image is empty")
     points = math.prod(warp.shape[1:-1])
-    out = b.compute(
-        _resampled, np.float32, (batch, points, channels), image=x, warp=b.reshape(warp, (batch, points, 2))
-    )
+    places = b.reshape(warp, (batch, points, 2))
+    out = b.compute(_resampled, np.float32, (batch, points, channels), image=x, warp=places)
     return b.reshape(out, (*warp.shape[:-1], channels))
 
 
 def _resampled(at: Coordinates, image: Array, warp: Array) -> Expr:
     (item, point, channel), (_, height, width, _) = at, image.shape
-    x, y = clamp(warp[item, point, 0], -1, width), clamp(warp[item, point, 1], -1, height)
+    x, y = fn.clamp(warp[item, point, 0], -1, width), fn.clamp(warp[item, point, 1], -1, height)
 
     def over_neighbours(place: Expr, size: int, step: Callable[[Expr, Expr], Expr], total: Expr) -> Expr:
         first = fn.floor(place).astype(np.int32)
-        return for_loop(maximum(first, 0), minimum(first + 2, size), step, total, turns=2)
+        return for_loop(fn.maximum(first, 0), fn.minimum(first + 2, size), step, total, turns=2)
 
     def add(row: Expr, column: Expr, total: Expr) -> Expr:
         return total + image[item, row, column, channel] * ((1 - abs(y - row)) * (1 - abs(x - column)))

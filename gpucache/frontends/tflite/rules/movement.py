@@ -3,10 +3,9 @@
 import math
 from itertools import accumulate
 
-from gpucache.compiler.expressions import Array, Coordinates, Expr, branch, maximum, minimum
+from gpucache.compiler.expressions import Array, Coordinates, Expr, branch, functions as fn
 from gpucache.compiler.ir import Value
-from gpucache.compiler.nn import arrays
-from gpucache.compiler.nn.checks import axis_of, require
+from gpucache.compiler.nn import arrays, axis_of, require
 from gpucache.compiler.nn.quantization import quantize
 from gpucache.frontends.tflite.lowering import Op, lowers
 from gpucache.frontends.tflite.rules.common.options import activate
@@ -55,9 +54,8 @@ def _stack(op: Op, parts: list[Value], axis: int) -> Value:
 def unpack(op: Op) -> list[Value]:
     x, axis = op[0], axis_of(op.options.axis, op[0].rank)
     require(x.shape[axis] == len(op.outputs), f"it has {len(op.outputs)} outputs")
-    return [
-        op.b.reshape(part, x.shape[:axis] + x.shape[axis + 1 :]) for part in _split(op, x, axis, [1] * x.shape[axis])
-    ]
+    shape = x.shape[:axis] + x.shape[axis + 1 :]
+    return [op.b.reshape(part, shape) for part in _split(op, x, axis, [1] * x.shape[axis])]
 
 
 @lowers("SPLIT")
@@ -106,8 +104,8 @@ def mirror_pad(op: Op) -> Value:
     def mirrored(place: Expr, size: int, pair: tuple[int, int]) -> Expr:
         if not any(pair):
             return place
-        place = maximum(place - pair[0], pair[0] - edge - place)
-        return minimum(place, 2 * size - 2 + edge - place)
+        place = fn.maximum(place - pair[0], pair[0] - edge - place)
+        return fn.minimum(place, 2 * size - 2 + edge - place)
 
     shape = [size + sum(pair) for size, pair in zip(x.shape, widths, strict=True)]
     return op.b.compute(lambda at, x: x[*map(mirrored, at, x.shape, widths)], x.dtype, shape, x=x)
@@ -116,18 +114,16 @@ def mirror_pad(op: Op) -> Value:
 @lowers("SPACE_TO_DEPTH")
 def space_to_depth(op: Op) -> Value:
     b, block, (batch, height, width, channels) = op.b, op.options.blockSize, op[0].shape
-    tiles = b.transpose(
-        b.reshape(op[0], (batch, height // block, block, width // block, block, channels)), (0, 1, 3, 2, 4, 5)
-    )
+    tiles = b.reshape(op[0], (batch, height // block, block, width // block, block, channels))
+    tiles = b.transpose(tiles, (0, 1, 3, 2, 4, 5))
     return b.reshape(tiles, (*tiles.shape[:3], block * block * channels))
 
 
 @lowers("DEPTH_TO_SPACE")
 def depth_to_space(op: Op) -> Value:
     b, block, (batch, height, width, channels) = op.b, op.options.blockSize, op[0].shape
-    tiles = b.transpose(
-        b.reshape(op[0], (batch, height, width, block, block, channels // block**2)), (0, 1, 3, 2, 4, 5)
-    )
+    tiles = b.reshape(op[0], (batch, height, width, block, block, channels // block**2))
+    tiles = b.transpose(tiles, (0, 1, 3, 2, 4, 5))
     return b.reshape(tiles, (batch, height * block, width * block, tiles.shape[5]))
 
 
@@ -151,12 +147,9 @@ def batch_to_space(op: Op) -> Value:
     order = (count, *(a for n in range(count) for a in (count + 1 + n, n)), *range(2 * count + 1, tiles.rank))
     sizes = [size * block for size, block in zip(x.shape[1 : count + 1], blocks, strict=True)]
     whole = b.reshape(b.transpose(tiles, order), (batch, *sizes, *x.shape[count + 1 :]))
-    require(
-        all(min(crop) >= 0 and sum(crop) <= size for crop, size in zip(crops, sizes, strict=True)), "it crops too much"
-    )
-    return b.slice(
-        whole, [slice(None), *(slice(start, size - end) for (start, end), size in zip(crops, sizes, strict=True))]
-    )
+    axes = list(zip(crops, sizes, strict=True))
+    require(all(min(crop) >= 0 and sum(crop) <= size for crop, size in axes), "it crops too much")
+    return b.slice(whole, [slice(None), *(slice(start, size - end) for (start, end), size in axes)])
 
 
 @lowers("MATRIX_DIAG", "MATRIX_SET_DIAG")
@@ -168,9 +161,8 @@ def matrix_diag(op: Op) -> Value:
         diagonal = op[0]
         x = arrays.zeros(b, (*diagonal.shape, diagonal.shape[-1]), diagonal.dtype)
     rows, columns = x.shape[-2:]
-    require(
-        (diagonal.dtype, diagonal.shape) == (x.dtype, (*x.shape[:-2], min(rows, columns))), "its diagonal does not fit"
-    )
+    fits = (diagonal.dtype, diagonal.shape) == (x.dtype, (*x.shape[:-2], min(rows, columns)))
+    require(fits, "its diagonal does not fit")
 
     def chosen(at: Coordinates, x: Array, diagonal: Array) -> Expr:
         return branch(at[-2] == at[-1], lambda: diagonal[at[:-1]], lambda: x[at])

@@ -1,10 +1,9 @@
 """Ops that reduce a moving window."""
 
-from gpucache.compiler.expressions import clamp, functions as fn
+from gpucache.compiler.expressions import functions as fn
 from gpucache.compiler.ir import Value
 from gpucache.compiler.ir.primitives import ReduceKind
-from gpucache.compiler.nn import elementwise as e
-from gpucache.compiler.nn.checks import require
+from gpucache.compiler.nn import elementwise as e, require
 from gpucache.compiler.nn.normalisation import local_response
 from gpucache.compiler.nn.pooling import pool, reduce_windows
 from gpucache.compiler.nn.quantization import bounds
@@ -30,7 +29,7 @@ def pool_2d(op: Op) -> Value:
         out = pool(b, x, sweeps, average=op.name == "AVERAGE_POOL_2D")
     if quant and out.dtype.kind != "f":
         low, high = bounds(quant, out.dtype, activation_limits(options.fusedActivationFunction))
-        return e.apply(b, clamp, x=out, low=low, high=high)
+        return e.apply(b, fn.clamp, x=out, low=low, high=high)
     return activate(b, out, options.fusedActivationFunction)
 
 

@@ -4,8 +4,7 @@ import numpy as np
 
 from gpucache.compiler.expressions import Expr, constant, functions as fn, where, while_loop
 from gpucache.compiler.ir import Builder, Value
-from gpucache.compiler.nn import elementwise as e
-from gpucache.compiler.nn.checks import require
+from gpucache.compiler.nn import elementwise as e, require
 from gpucache.errors import UnsupportedError
 from gpucache.frontends.tflite.lowering import Op, lowers
 

@@ -3,8 +3,7 @@
 import math
 
 from gpucache.compiler.ir import Value
-from gpucache.compiler.nn import arrays, elementwise as e
-from gpucache.compiler.nn.checks import axis_of, require
+from gpucache.compiler.nn import arrays, axis_of, elementwise as e, require
 from gpucache.compiler.nn.gather import take
 from gpucache.compiler.nn.sorting import arg_best, argsort
 from gpucache.frontends.tflite.lowering import Op, lowers
@@ -26,7 +25,5 @@ def top_k(op: Op) -> list[Value]:
         order = arg_best(b, arrays.around(b, rows, 1), largest=True)
     else:
         order = argsort(b, rows, count, descending=True)
-    return [
-        b.reshape(take(b, rows, order, 1, 1), shape),
-        e.cast(b, b.reshape(order, shape), op.outputs[1].type.lower()),
-    ]
+    indices = e.cast(b, b.reshape(order, shape), op.outputs[1].type.lower())
+    return [b.reshape(take(b, rows, order, 1, 1), shape), indices]

@@ -3,8 +3,7 @@
 import numpy as np
 
 from gpucache.compiler.ir import Value
-from gpucache.compiler.nn import arrays, elementwise as e
-from gpucache.compiler.nn.checks import require_shape
+from gpucache.compiler.nn import arrays, elementwise as e, require_shape
 from gpucache.compiler.nn.products import Accumulator
 from gpucache.compiler.nn.quantization import narrow, rescale
 from gpucache.frontends.tflite.lowering import Op, lowers
@@ -50,18 +49,16 @@ def svdf(op: Op) -> Value:
         remembered = b.concat([arrays.cut(b, state, 2, 1, None), b.reshape(newest, (batch, filters, 1))], 2)
         op.keep(4, remembered)
         products = e.multiply(b, e.cast(b, remembered, weights.dtype), weights)
-        total = b.reshape(
-            b.reduce("sum", b.reshape(products, (batch, units, op.options.rank * memory)), [2]), (batch, units)
-        )
+        rows = b.reshape(products, (batch, units, op.options.rank * memory))
+        total = b.reshape(b.reduce("sum", rows, [2]), (batch, units))
         if bias:
             require_shape(bias, [units], "bias")
         return e.add(b, total, bias) if bias else total
 
     if source and times and kept and out and features.quant:
         sums = Accumulator(b, np.int32, source.zero).dense(op[0], features)
-        newest = narrow(
-            b, rescale(b, sums, single_ratio(source.scale, features.quant.scale, kept.scale)), kept, state.dtype
-        )
+        ratio = single_ratio(source.scale, features.quant.scale, kept.scale)
+        newest = narrow(b, rescale(b, sums, ratio), kept, state.dtype)
         total = weighted(newest, e.cast(b, op[2], np.int32), e.cast(b, op[3], np.int32) if op.has(3) else None)
         return narrow(b, rescale(b, total, single_ratio(kept.scale, times.scale, out.scale)), out, op.out_dtype)
     newest = Accumulator(b).dense(op.real(0), features)

@@ -6,8 +6,7 @@ import numpy as np
 
 from gpucache.compiler.ir import Value
 from gpucache.compiler.ir.primitives import ReduceKind
-from gpucache.compiler.nn import elementwise as e
-from gpucache.compiler.nn.checks import axis_of
+from gpucache.compiler.nn import axis_of, elementwise as e
 from gpucache.compiler.nn.normalisation import l2_normalise, log_softmax, softmax
 from gpucache.compiler.nn.quantization import centered, narrow, rescale_by, split_multiplier
 from gpucache.compiler.nn.scan import cumulative_sum

@@ -6,8 +6,7 @@ import numpy as np
 
 from gpucache.compiler.expressions import functions as fn, where
 from gpucache.compiler.ir import Value
-from gpucache.compiler.nn import arrays, elementwise as e
-from gpucache.compiler.nn.checks import require
+from gpucache.compiler.nn import arrays, elementwise as e, require
 from gpucache.compiler.nn.gather import flat_indices, take
 from gpucache.compiler.nn.scatter import scatter
 from gpucache.frontends.tflite.lowering import Op, lowers
@@ -70,7 +69,6 @@ def embedding_lookup_sparse(op: Op) -> Value:
     if not op.options.combiner:
         return total
     squared = op.options.combiner == 2
-    norm = _scatter(
-        op, keys, e.multiply(b, weights, weights) if squared else weights, [*bags, *ones], len(bags), "sum", zero
-    )
+    terms = e.multiply(b, weights, weights) if squared else weights
+    norm = _scatter(op, keys, terms, [*bags, *ones], len(bags), "sum", zero)
     return e.apply(b, lambda x, norm: where(norm == 0, x, x / (fn.sqrt(norm) if squared else norm)), x=total, norm=norm)

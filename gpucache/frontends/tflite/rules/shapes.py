@@ -6,8 +6,7 @@ import numpy as np
 
 from gpucache.compiler.ir import Value
 from gpucache.compiler.ir.strides import broadcast_shape
-from gpucache.compiler.nn import arrays, elementwise as e
-from gpucache.compiler.nn.checks import axis_of, require
+from gpucache.compiler.nn import arrays, axis_of, elementwise as e, require
 from gpucache.frontends.tflite.lowering import Op, lowers
 
 CONSTANT = "done while compiling"

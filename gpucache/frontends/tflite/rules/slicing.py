@@ -6,8 +6,7 @@ import numpy as np
 
 from gpucache.compiler.expressions import Array, Coordinates, Expr, where
 from gpucache.compiler.ir import Builder, Value
-from gpucache.compiler.nn import arrays, elementwise as e
-from gpucache.compiler.nn.checks import require
+from gpucache.compiler.nn import arrays, elementwise as e, require
 from gpucache.compiler.nn.gather import clamped
 from gpucache.compiler.nn.scatter import update_slice
 from gpucache.frontends.tflite.file.checks import MAX_RANK

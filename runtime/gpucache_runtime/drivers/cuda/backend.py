@@ -1,7 +1,5 @@
 """Launches that follow each other are one graph, and ports go through pinned memory."""
 
-from __future__ import annotations
-
 import ctypes
 import itertools
 import weakref
@@ -63,9 +61,8 @@ class CudaBackend:
     def read(self, memory: Memory, size: int, offset: int = 0) -> memoryview:
         data = np.empty(size, np.uint8)
         if size:
-            cuda.cuMemcpyDtoHAsync_v2(
-                c_void_p(data.ctypes.data), c_void_p(memory + offset), c_size_t(size), self._stream
-            )
+            destination = c_void_p(data.ctypes.data)
+            cuda.cuMemcpyDtoHAsync_v2(destination, c_void_p(memory + offset), c_size_t(size), self._stream)
             self.wait()
         return data.data
 

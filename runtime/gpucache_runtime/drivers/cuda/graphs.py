@@ -84,9 +84,8 @@ class GraphLaunch:
         """With `early`, a kernel that waits by itself is set up while the one before it still runs."""
         group = self.operation.work_group
         groups = tuple(items // size for items, size in zip(self.operation.grid, group, strict=True))
-        config = _Config(
-            groups, tuple(group), self.operation.local_memory, stream, _EARLY_START, early and self._overlaps
-        )
+        attribute_count = int(early and self._overlaps)
+        config = _Config(groups, tuple(group), self.operation.local_memory, stream, _EARLY_START, attribute_count)
         cuda.cuLaunchKernelEx(byref(config), self._function, self._pointers, None)
 
 

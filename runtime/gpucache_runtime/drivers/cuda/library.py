@@ -1,7 +1,5 @@
 """libcuda through ctypes."""
 
-from __future__ import annotations
-
 import ctypes
 import functools
 import sys

@@ -16,7 +16,7 @@ from gpucache_runtime.drivers.opencl.kernels import KernelLaunch, api
 from gpucache_runtime.drivers.opencl.programs import build
 from gpucache_runtime.drivers.opencl.transfers import DirectStaging, PinnedStaging, to_device, to_host
 from gpucache_runtime.drivers.opencl.views import sub_buffer
-from gpucache_runtime.errors import DeviceError
+from gpucache_runtime.errors import DeviceError, InputError
 from gpucache_schema import DeviceLimits, Operation, Program, TensorDescriptor
 from gpucache_schema.payload import Bytes
 
@@ -24,10 +24,6 @@ _COMPLETE = cl.command_execution_status.COMPLETE
 
 
 class OpenCLBackend:
-    is_image = staticmethod(external.is_image)
-    check_access = staticmethod(external.check_access)
-    address = staticmethod(external.address)
-
     def __init__(self, queue: cl.CommandQueue, limits: DeviceLimits) -> None:
         self.queue, self._limits = queue, limits
         self._discrete = not queue.device.host_unified_memory
@@ -113,8 +109,22 @@ class OpenCLBackend:
     def set_memory(self, launch: KernelLaunch, position: int, memory: Memory) -> None:
         launch.set(position, memory)
 
+    def is_image(self, value: object) -> bool:
+        return isinstance(value, cl.Image)
+
+    def check_access(self, memory: Memory, written: bool, what: str) -> None:
+        if memory.flags & (cl.mem_flags.READ_ONLY if written else cl.mem_flags.WRITE_ONLY):
+            raise InputError(f"{what} was given memory that kernels may not {'write' if written else 'read'}")
+
+    def address(self, memory: Memory) -> tuple[int, int]:
+        return (memory.associated_memobject or memory).int_ptr, memory.offset
+
     def follow(self, queue: cl.CommandQueue, what: str) -> None:
-        external.follow(self.queue, queue, what)
+        if queue != self.queue:
+            external.check_context(queue.context, self.queue, what)
+            marker = cl.enqueue_marker(queue)
+            queue.flush()
+            cl.enqueue_barrier(self.queue, wait_for=[marker])
 
     def used_until(self, owner: object, event: cl.Event) -> None:
         if hasattr(owner, "add_event"):  # An Array has it.

@@ -11,18 +11,14 @@ from gpucache_runtime.errors import InputError
 from gpucache_schema import Layout, Storage, TensorDescriptor
 
 
-def is_image(value: object) -> bool:
-    return isinstance(value, cl.Image)
-
-
 def checked_memory(value: Any, tensor: TensorDescriptor, queue: cl.CommandQueue, what: str) -> Memory:
     """The memory object of a Buffer, Image or Array that can hold `tensor` in the queue's context."""
     if not isinstance(value, cl.MemoryObjectHolder):
         return _array_memory(value, tensor, queue, what)
-    _check_context(value.context, queue, what)
+    check_context(value.context, queue, what)
     storage = tensor.storage.name.lower()
-    if is_image(value) == (tensor.storage is Storage.BUFFER):
-        given = "an image" if is_image(value) else "a buffer"
+    if isinstance(value, cl.Image) == (tensor.storage is Storage.BUFFER):
+        given = "an image" if isinstance(value, cl.Image) else "a buffer"
         raise InputError(f"{what} is a {storage}, but was given {given}; load the model with that storage=")
     if isinstance(value, cl.Image):
         texel = value.format.channel_order, value.format.channel_data_type
@@ -46,7 +42,7 @@ def _array_memory(array: Any, tensor: TensorDescriptor, queue: cl.CommandQueue, 
 
     if not isinstance(array, Array):
         raise InputError(f"{what} takes a device tensor or a pyopencl Buffer, Image or Array, not {type(array)}")
-    _check_context(array.context, queue, what)
+    check_context(array.context, queue, what)
     if tensor.layout is not Layout.DENSE or (array.dtype, array.shape) != (tensor.dtype.numpy, tensor.shape):
         given = f"{array.dtype} {list(array.shape)}"
         raise InputError(f"{what} takes {tensor.dtype.numpy} {list(tensor.shape)}, but was given a dense {given}")
@@ -61,26 +57,7 @@ def _array_memory(array: Any, tensor: TensorDescriptor, queue: cl.CommandQueue, 
     return sub_buffer(whole, array.offset, array.nbytes) if array.offset else memory
 
 
-def follow(queue: cl.CommandQueue, leader: cl.CommandQueue, what: str) -> None:
-    """Make `queue` wait for all that `leader` has been given."""
-    if queue != leader:
-        _check_context(leader.context, queue, what)
-        marker = cl.enqueue_marker(leader)
-        leader.flush()
-        cl.enqueue_barrier(queue, wait_for=[marker])
-
-
-def check_access(memory: Memory, written: bool, what: str) -> None:
-    if memory.flags & (cl.mem_flags.READ_ONLY if written else cl.mem_flags.WRITE_ONLY):
-        raise InputError(f"{what} was given memory that kernels may not {'write' if written else 'read'}")
-
-
-def address(memory: Memory) -> tuple[int, int]:
-    """The allocation that a memory object lies in, and its offset there."""
-    return (memory.associated_memobject or memory).int_ptr, memory.offset
-
-
-def _check_context(context: cl.Context | None, queue: cl.CommandQueue, what: str) -> None:
+def check_context(context: cl.Context | None, queue: cl.CommandQueue, what: str) -> None:
     if context != queue.context:
         raise InputError(
             f"{what} was given memory of another OpenCL context; pass that context's queue as device=, "

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from gpucache.compiler.expressions import Expr, clamp, functions as fn, minimum
+from gpucache.compiler.expressions import Expr, functions as fn
 from gpucache.compiler.ir import Builder, Value
 from gpucache.compiler.nn import elementwise as e
 from gpucache.compiler.nn.quantization import nearest, rescale
@@ -41,10 +41,9 @@ def tabulated(op: Op, function: Function) -> Value:
 
 
 def gelu(x: NDArray[Any], approximate: bool) -> NDArray[Any]:
-    curve = (
-        np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)) if approximate else np.vectorize(math.erf)(x / 2**0.5)
-    )
-    return x * (1 + curve) / 2
+    if approximate:
+        return x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))) / 2
+    return x * (1 + np.vectorize(math.erf)(x / 2**0.5)) / 2
 
 
 def softmax(op: Op) -> Value:
@@ -52,7 +51,7 @@ def softmax(op: Op) -> Value:
     assert source
     below = e.apply(b, lambda x, peak: x - peak, np.int32, x=x, peak=b.reduce("max", x, last))
     scaled = rescale(b, below, source.scale * op.options.beta * 65535 / 10)
-    exponent = e.apply(b, lambda x: clamp(x, -65535, 0) + 32767, np.int16, x=scaled)
+    exponent = e.apply(b, lambda x: fn.clamp(x, -65535, 0) + 32767, np.int16, x=scaled)
     powers = look_up(b, b.constant(_interpolated(np.exp, -10, 0, 2 / 65535)), exponent)
     total = b.reduce("sum", powers, last, np.int32)
     fraction = e.apply(b, _fraction, np.int16, total=total)
@@ -62,11 +61,11 @@ def softmax(op: Op) -> Value:
 
 def _fraction(total: Expr) -> Expr:
     """The bits after the leading one, as an entry of the table of 1 / (1 + x)."""
-    return minimum((((total << (fn.leading_zeros(total) - 1) >> 13) + 1) >> 1) - 98304, 32767)
+    return fn.minimum((((total << (fn.leading_zeros(total) - 1) >> 13) + 1) >> 1) - 98304, 32767)
 
 
 def _share(x: Expr, inverse: Expr, total: Expr) -> Expr:
-    return clamp((((x * inverse) >> (30 - fn.leading_zeros(total))) + 1) >> 1, 0, 32767)
+    return fn.clamp((((x * inverse) >> (30 - fn.leading_zeros(total))) + 1) >> 1, 0, 32767)
 
 
 def _knots(function: Function, low: float, high: float, count: int, scale: float) -> NDArray[Any]:

@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from gpucache.compiler.expressions import Expr, Term, clamp, constant, for_loop, functions as fn, maximum, where
+from gpucache.compiler.expressions import Expr, Term, constant, for_loop, functions as fn, where
 from gpucache.compiler.ir import Builder, Value
-from gpucache.compiler.nn import arrays, elementwise as e
-from gpucache.compiler.nn.checks import require
+from gpucache.compiler.nn import arrays, elementwise as e, require
 from gpucache.compiler.nn.products import Accumulator
 from gpucache.compiler.nn.quantization import Quant, narrow, rescale, rescale_by
 from gpucache.errors import ModelError
@@ -84,7 +83,7 @@ def _needed(quant: Quant | None) -> Quant:
 
 
 def _saturated(b: Builder, x: Value) -> Value:
-    return e.apply(b, lambda x: clamp(x, -32768, 32767), np.int16, x=x)
+    return e.apply(b, lambda x: fn.clamp(x, -32768, 32767), np.int16, x=x)
 
 
 def _product(b: Builder, x: Value, y: Value) -> Value:
@@ -98,7 +97,7 @@ def _shifted(b: Builder, x: Value, bits: int) -> Value:
 
 def _clipped(b: Builder, x: Value, clip: float, quant: Quant) -> Value:
     limit = int(min(float(np.float32(clip) / np.float32(quant.scale)), np.iinfo(x.dtype).max))
-    return e.apply(b, lambda x, limit: clamp(x, -limit, limit), x=x, limit=limit) if clip > 0 and limit else x
+    return e.apply(b, lambda x, limit: fn.clamp(x, -limit, limit), x=x, limit=limit) if clip > 0 and limit else x
 
 
 def _normalised(b: Builder, x: Value, gain: Value, bias: Value, gain_scale: float) -> Value:
@@ -133,7 +132,7 @@ def _inverse_root(n: Expr) -> tuple[Expr, Expr]:
         return 8 * (times(3 << 27, x) - times(halved, 64 * times(times(x, x), x)))
 
     quarters = (4 - fn.leading_zeros(n)) >> 1  # So many divisions by 4 bring n to 2 ** 27 .. 2 ** 29.
-    halved = ((n >> 2 * maximum(quarters, 0) << 2 * maximum(-quarters, 0)) // 2 + 1) // 2
+    halved = ((n >> 2 * fn.maximum(quarters, 0) << 2 * fn.maximum(-quarters, 0)) // 2 + 1) // 2
     root, shift = for_loop(0, 5, newton, constant(1 << 28, np.int64), turns=5), 11 + quarters
-    factor = times(1518500250, root).astype(np.int32) << maximum(-shift, 0)
-    return where(n > 1, factor, np.iinfo(np.int32).max), where(n > 1, -maximum(shift, 0), 0)
+    factor = times(1518500250, root).astype(np.int32) << fn.maximum(-shift, 0)
+    return where(n > 1, factor, np.iinfo(np.int32).max), where(n > 1, -fn.maximum(shift, 0), 0)

@@ -1,12 +1,12 @@
 """What convolutions and matrix products share: the choice of arithmetic, the bias, and the way to the output's type."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from gpucache.compiler.ir import Value
-from gpucache.compiler.nn import elementwise as e
-from gpucache.compiler.nn.checks import require
+from gpucache.compiler.nn import elementwise as e, require
 from gpucache.compiler.nn.filters import Filter
 from gpucache.compiler.nn.products import Accumulator
 from gpucache.compiler.nn.quantization import narrow, rescale, rescale_once
@@ -48,13 +48,5 @@ class Layer:
         self, size: Sequence[int], strides: Sequence[int], dilations: Sequence[int], padding: Padding, activation: int
     ) -> Value:
         """The whole layer as a transposed convolution."""
-        return convolve_transposed(
-            self.accumulator,
-            self.x,
-            self.kernel,
-            size=size,
-            strides=strides,
-            dilations=dilations,
-            padding=padding,
-            finish=lambda sums: self.finish(sums, activation),
-        )
+        finish = partial(self.finish, activation=activation)
+        return convolve_transposed(self.accumulator, self.x, self.kernel, size, strides, dilations, padding, finish)

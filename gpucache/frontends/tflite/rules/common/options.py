@@ -4,8 +4,7 @@ import math
 
 from gpucache.compiler.expressions import functions as fn
 from gpucache.compiler.ir import Builder, Value
-from gpucache.compiler.nn import elementwise as e
-from gpucache.compiler.nn.checks import require
+from gpucache.compiler.nn import elementwise as e, require
 from gpucache.compiler.nn.quantization import UNBOUNDED
 from gpucache.compiler.nn.windows import Padding
 from gpucache.errors import ModelError, UnsupportedError

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gpucache.compiler.ir import Value
-from gpucache.compiler.nn import arrays, elementwise as e
-from gpucache.compiler.nn.checks import require
+from gpucache.compiler.nn import arrays, elementwise as e, require
 from gpucache.compiler.nn.filters import Filter
 from gpucache.compiler.nn.products import Accumulator
 from gpucache.frontends.tflite.lowering import Op

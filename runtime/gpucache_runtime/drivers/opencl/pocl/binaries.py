@@ -19,6 +19,7 @@ from gpucache_runtime.drivers.opencl.pocl import folder
 from gpucache_runtime.drivers.opencl.programs import build
 from gpucache_runtime.drivers.trials import SMALL_GRID, Trial
 from gpucache_schema import DeviceLimits, Program, Storage
+from gpucache_schema.checks import MAX_SPACING
 
 _GENERIC = "0-0-0"
 _REMEMBERED = 60
@@ -36,7 +37,7 @@ def specialised_binary(
 def _generate_code(adapter: OpenCLAdapter, limits: DeviceLimits, program: cl.Program, trials: Sequence[Trial]) -> None:
     """Launch each kernel once on blank memory."""
     backend = adapter.open(limits)
-    size = max(operand.nbytes + trial.padding for trial in trials for operand in trial.operands)
+    size = max(operand.nbytes for trial in trials for operand in trial.operands) + MAX_SPACING
     zeros, written = (backend.allocate(min(size, limits.allocation_size)) for _ in range(2))
     backend.fill(zeros, 0, zeros.size)
     for trial in trials:
