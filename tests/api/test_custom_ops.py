@@ -62,6 +62,18 @@ def test_names_in_a_users_code_stay_as_they_were_typed(code):
     assert_array_equal(CustomOp(**code, prelude="#define KERNEL_SIZE 2").run(X), X * 2)
 
 
+def test_a_users_macros_and_those_of_the_kernels_do_not_meet():
+    scaled = CustomOp(elementwise="src * WIDTH + ROWS", prelude="#define WIDTH 3\n#define ROWS 1")
+    writer = ModelWriter()
+    x = writer.input("x", X.shape)
+    sums = writer.op("SUM", [writer.op("Scaled", [x], X.shape), writer.constant(np.int32([3]))], X.shape[:3])
+    data = writer.finish({"y": writer.op("Scaled", [sums], X.shape[:3]), "z": writer.op("Scaled", [x], X.shape)})
+    with gpucache.load(data, custom_ops={"Scaled": scaled}) as model:
+        y, z = model.run(X).values()
+    assert_allclose(y, (3 * X + 1).sum(3) * 3 + 1, atol=1e-4)
+    assert_allclose(z, 3 * X + 1, atol=1e-6)
+
+
 def chain():
     writer = ModelWriter()
     x = writer.input("x", X.shape)

@@ -41,7 +41,8 @@ def test_every_family_under_every_storage_and_precision(storage, precision, feat
     ports = model.signatures[0].inputs + model.signatures[0].outputs
     for index, tensor in enumerate(model.tensors):
         held = tensor.descriptor
-        if storage == "auto" or index in {port.tensor for port in ports}:
+        updated = tensor.name == "update" and held.dtype.numpy.kind == "f"
+        if storage == "auto" or updated or index in {port.tensor for port in ports}:
             assert (held.layout, held.storage) == (Layout.DENSE, Storage.BUFFER)
         else:
             too_deep = storage == "single_texture_2d" and Slices.of(held.shape).channels > 4

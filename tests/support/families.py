@@ -94,9 +94,10 @@ def reductions(c):
 
 def updates(c):
     (x, data), (rows, new), (start, _) = c.input((2, 5, 8)), c.input((2, 2, 8)), c.input((3,), np.int32, [0, 3, 7])
-    y = update_slice(
-        c.b, update_slice(c.b, c.map(relu, x), c.map(relu, rows), start), c.b.slice(rows, [slice(1)] * 3), start
-    )
+    old, active, corner = c.map(relu, x), c.map(relu, rows), c.b.slice(rows, [slice(1)] * 3)
+    c.b.origin = "update"
+    y = update_slice(c.b, update_slice(c.b, old, active, start), corner, start)
+    c.b.origin = ""
     expected = np.maximum(data, 0)
     expected[:, 3:] = np.maximum(new, 0)
     expected[0, 3, 7] = new[0, 0, 0]

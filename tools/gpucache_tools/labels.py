@@ -27,11 +27,8 @@ def parse_labels(data: bytes, origin: str) -> dict[int, str]:
 
 def class_scores(outputs: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
     """The outputs that hold one row of scores for each item of the batch, as [batch, classes]."""
-    return {
-        name: array.reshape(-1, array.shape[-1])
-        for name, array in outputs.items()
-        if array.ndim and array.size and array.dtype.kind in "fiu" and set(array.shape[1:-1]) <= {1}
-    }
+    scores = {name: x for name, x in outputs.items() if x.ndim and x.size and x.dtype.kind in "fiu"}
+    return {name: x.reshape(-1, x.shape[-1]) for name, x in scores.items() if set(x.shape[1:-1]) <= {1}}
 
 
 def top_classes(scores: Sequence[float], labels: Mapping[int, str], count: int) -> list[dict[str, Any]]:

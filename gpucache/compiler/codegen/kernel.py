@@ -123,11 +123,9 @@ class KernelWriter(Values):
         (rows, length), places = node.output.shape, node.inputs[2]
         new = index.in_rows_of(length)
         place = self.read(places, Index.at(atom(new.row), places.size), 1, "places")
-        # The tuner tries kernels on random inputs.
-        return [
-            f"const int place = min(max({place}, 0), {rows - 1});",
-            access.store("result", new._replace(row="place"), width) + ";",
-        ]
+        store = access.store("result", new._replace(row="place"), width)
+        # The place is clamped, as the tuner tries kernels on random inputs.
+        return [f"const int place = min(max({place}, 0), {rows - 1});", f"{store};"]
 
     def _stores_anywhere(self, length: int, width: int) -> bool:
         """Whether a vector that lies inside a row needs no pieces, wherever it starts."""

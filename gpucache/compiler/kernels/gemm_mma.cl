@@ -8,8 +8,8 @@
 // TILES             at least STAGES, and enough to hold the partial sums of a split depth
 // WIDTH             the neighbouring columns that a work item writes
 // INTEGER           whether the factors are bytes
-// SRC, WEIGHTS      the operand's buffer, if it can be copied as it lies. Otherwise it is read with read_src, or
-//                   with read_weights, GATHER_WEIGHTS at a time
+// COPY_SRC          whether the source is copied as it lies in the buffer SRC. Otherwise it is read with read_src
+// COPY_WEIGHTS      the same for the buffer WEIGHTS. Otherwise read_weights gives GATHER_WEIGHTS at a time
 #include "product.h"
 
 #define BLOCK_ROWS (ROWS * WARPS_M)
@@ -53,7 +53,7 @@ INLINE void fetch_rows(PARAMETERS, __local Tile* tiles, int batch, int first_row
     __local uint4* place = &tiles[MOD(chunk, STAGES)][r][piece];
     const int m = min(first_row + r, M - 1), first = chunk * CHUNK + piece * PIECE;
     LOCATE_WINDOW(m);
-#ifndef SRC
+#if !COPY_SRC
     GATHER_PIECE(place, first, GATHER, read_patch(m, k));
 #elif POINTWISE
     copy_async(place, SRC + ((batch * M + m) * K + first), K % CHUNK == 0 || first < K);
@@ -74,7 +74,7 @@ INLINE void fetch_columns(PARAMETERS, __local Tile* tiles, int batch, int first_
     __local uint4* place = &tiles[MOD(chunk, STAGES)][BLOCK_ROWS + r][piece];
     const int shuffled = (r & -SPAN) + MOD(r >> 1, 4) * WIDTH + MOD(r >> 3, WIDTH / 2) * 2 + (r & 1);
     const int n = min(first_column + shuffled, N - 1), first = chunk * CHUNK + piece * PIECE;
-#ifdef WEIGHTS
+#if COPY_WEIGHTS
     copy_async(place, WEIGHTS + (n * CHUNKS * CHUNK + first), true);
 #else
     GATHER_PIECE(place, first, GATHER_WEIGHTS, read_weights(batch, n, k));
@@ -93,11 +93,11 @@ KERNEL {
   FOR_EACH_FRAGMENT sums[i][j] = 0;
 
   // Constant weights are on their way while the kernel before this one still runs.
-#ifndef WEIGHTS
+#if !COPY_WEIGHTS
   WAIT_FOR_INPUTS();
 #endif
   for (int next = 0; next < AHEAD; next++) fetch_columns(ARGUMENTS, tiles, batch, first_column, next);
-#ifdef WEIGHTS
+#if COPY_WEIGHTS
   WAIT_FOR_INPUTS();
 #endif
   for (int next = 0; next < AHEAD; next++) {

@@ -21,7 +21,7 @@ def join_followers(jobs: Sequence[Job]) -> list[Job]:
         position = len(launched)
         if earlier and all(other < earlier[0][0] for other, _ in earlier[1:]):
             launch, leader = earlier[0]
-            operands = sum(each.group.operands for each in (*launched[launch].with_followers(), job))
+            operands = sum(each.group.operands + 1 for each in (*launched[launch].with_followers(), job))
             if last_use.get(job.destination, -1) < launch and operands <= MAX_OPERANDS and _can_follow(job, leader):
                 position = launch
                 leader.followers.append(job)

@@ -63,7 +63,7 @@ class MmaGemm(Variant):
     def write(self, writer: KernelWriter, target: Target) -> Kernel:
         operands, width = Operands(writer), min(self.columns // 4, 8)
         p = operands.product
-        if _copies_rows(p, writer.job):
+        if copies := _copies_rows(p, writer.job):
             src: Macros = {"SRC": writer.access(root(operands.src), "src").name}
         else:
             src = operands.read_src(ctype.widest(_piece(p), p.channels), None)
@@ -74,6 +74,8 @@ class MmaGemm(Variant):
             "TILES": self.tile_count(p),
             "WIDTH": width,
             "INTEGER": p.integer,
+            "COPY_SRC": copies,
+            "COPY_WEIGHTS": p.constant,
             **src,
             **self._second_operand(operands, width),
             **operands.destination(width),
@@ -147,11 +149,8 @@ def _ranked(p: Product, copies: bool, group_size: int, local_memory: int, units:
         one = MmaGemm(rows, columns, warps_m, warps_n, split, chunk, 1)
         chunks = ceil_div(p.k, chunk)
         stages = min(local_memory // one.tile_bytes(p), chunks, 6)
-        if (
-            stages >= min(2, chunks)
-            and 64 <= one.threads <= group_size
-            and one.tile_count(p) * one.tile_bytes(p) <= local_memory
-        ):
+        fits = one.tile_count(p) * one.tile_bytes(p) <= local_memory and 64 <= one.threads <= group_size
+        if fits and stages >= min(2, chunks):
             found.append(MmaGemm(rows, columns, warps_m, warps_n, split, chunk, stages))
     return sorted(found, key=lambda variant: price(variant.load(p, units, copies), COSTS))[:SHORTLIST]
 

@@ -138,3 +138,12 @@ def test_an_update_is_tuned():
     (x, data), (rows, new), (start, _) = c.input((64, 32)), c.input((8, 32)), c.input((2,), np.int32, [56, 0])
     c.expect("y", update_slice(c.b, x, rows, start), np.concatenate([data[:56], new]))
     c.check(c.compile(device, tune="quick"), device)
+
+
+def test_many_copies_of_one_result_stay_within_a_kernels_parameters():
+    c = Cases()
+    x, data = c.input((4,))
+    y = c.map(relu, x)
+    for n in range(150):
+        c.expect(f"copy {n}", y, np.maximum(data, 0))
+    assert max(outputs_of_each_launch(c.source_only())) < 1024 // 8

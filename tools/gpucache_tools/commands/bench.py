@@ -37,7 +37,5 @@ def command(seconds: float, as_json: bool, **load: Any) -> None:
         output.print_json({name.replace(" ", "_"): value for name, value in times.items()} | {"report": model.report})
         return
     report = model.report
-    output.fields(
-        {"device": report.device, "executor": report.executor, "tuning": report.tune}
-        | {name: output.duration(value) for name, value in times.items()}
-    )
+    facts = {"device": report.device, "executor": report.executor, "tuning": report.tune}
+    output.fields(facts | {name: output.duration(value) for name, value in times.items()})

@@ -84,11 +84,8 @@ def _rows(step: dict[str, Any], tensors: list[dict[str, Any]], with_arguments: b
     yield [indent + step.get("kernel", "host"), what, *sizes, output.few(step["ops"], 99 if with_arguments else 4)]
     if with_arguments:
         arguments = step["arguments"]
-        values = {
-            f"{way} {name}": f"tensor {n}, {_tensor(tensors[n])}"
-            for way in ("reads", "writes")
-            for name, n in arguments[way].items()
-        }
+        refs = [(f"{way} {name}", n) for way in ("reads", "writes") for name, n in arguments[way].items()]
+        values = {label: f"tensor {n}, {_tensor(tensors[n])}" for label, n in refs}
         values |= {name: _tensor(item) for name, item in arguments["objects"].items()} | arguments["scalars"]
         yield from (["", "", "", "", f"  {name} = {value}"] for name, value in values.items())
 

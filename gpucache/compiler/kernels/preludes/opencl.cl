@@ -59,10 +59,10 @@ INLINE int local_id(void) { int id; __asm__("mov.u32 %0, %%tid.x;" : "=r"(id)); 
 #define STORE(type, n, buffer, at, x) (VECTOR_AT(__global, VECTOR_OF(type, n), (buffer) + (at)) = (x))
 #define LOAD_LOCAL(type, n, array, at) VECTOR_AT(__local, VECTOR_OF(type, n), (array) + (at))
 #define STORE_LOCAL(type, n, array, at, x) (VECTOR_AT(__local, VECTOR_OF(type, n), (array) + (at)) = (x))
-#define LOAD_PRIVATE(type, n, array, at) VLOAD(n)(0, (array) + (at))
-#define STORE_PRIVATE(type, n, array, at, x) VSTORE(n)(x, 0, (array) + (at))
-#define VLOAD(n) vload##n
-#define VSTORE(n) vstore##n
+#define LOAD_PRIVATE(type, n, array, at) VLOAD_OF_WIDTH(n)(0, (array) + (at))
+#define STORE_PRIVATE(type, n, array, at, x) VSTORE_OF_WIDTH(n)(x, 0, (array) + (at))
+#define VLOAD_OF_WIDTH(n) vload##n
+#define VSTORE_OF_WIDTH(n) vstore##n
 #define vload1(offset, pointer) (*(pointer))
 #define vstore1(x, offset, pointer) (*(pointer) = (x))
 

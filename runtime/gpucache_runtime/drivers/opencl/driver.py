@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gpucache_runtime.drivers.opencl.icd import driver_installed
 from gpucache_schema import CompiledModel, Language
 
 if TYPE_CHECKING:
@@ -24,6 +23,8 @@ class OpenCLDriver:
         return OpenCLCompiler()
 
     def installed(self) -> bool:
+        from gpucache_runtime.drivers.opencl.icd import driver_installed
+
         return driver_installed()
 
     def warm_up(self, *, needed: bool) -> None:
