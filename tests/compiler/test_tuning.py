@@ -3,8 +3,10 @@
 import math
 from dataclasses import dataclass, replace
 
+import pytest
+
 from gpucache.compiler import compile_graph
-from gpucache.compiler.ir.primitives import Window
+from gpucache.compiler.ir.primitives import Weights, Window
 from gpucache.compiler.passes import optimise
 from gpucache.compiler.schedule.scheduler import schedule
 from gpucache.compiler.target import Target
@@ -37,6 +39,15 @@ def test_a_search_shows_progress_and_serves_retrained_weights():
     assert compiled == 0
     assert not any(what == "tuning" for what, _, _ in shown)
     assert again.programs == model.programs
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_search_is_silent_about_weights_that_overflow_a_half():
+    c = Cases()
+    (x, data), weights = c.input((64, 32)), c.random((96, 1, 1, 32))
+    weights[0] = 1e6
+    c.expect("y", c.b.dense(x, Weights(weights)), data @ weights[:, 0, 0].T)
+    assert c.compile(tune="full", precision="mixed").recipe.tune == "full"
 
 
 @dataclass(frozen=True)

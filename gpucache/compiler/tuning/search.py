@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
 from blake3 import blake3
 
 from gpucache.build.memo import Memo
@@ -90,7 +91,8 @@ def _search(
 
     def prepare(worker: Worker, key: str) -> tuple[Worker, list[Variant]]:
         candidates = _spread(problems[key].options, count)
-        model = trial.model(problems[key].job, candidates, workers.device.info, target)
+        with np.errstate(over="ignore"):  # As in `compile_graph`, whose setting does not reach this thread.
+            model = trial.model(problems[key].job, candidates, workers.device.info, target)
         try:
             worker.call(trial.prepare, key, model)
         except DeviceError:  # A driver that fails on one candidate costs this problem its search, and no more.
