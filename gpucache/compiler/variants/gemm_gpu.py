@@ -94,10 +94,8 @@ class GpuGemm(Variant):
         instructions = steps * (self.rows * (step * self.width + (2 if self.chunk else addressing)) + step * 2)
         instructions += gathers * (10 + addressing + 14 * p.computed) + self.rows * self.width * 6
         # A warp's load costs as much as the cache lines that it touches.
-        warp_rows, warp_parts = (
-            min(self.threads_m, 32 // self.threads_n),
-            max(1, 32 // (self.threads_n * self.threads_m)),
-        )
+        warp_rows = min(self.threads_m, 32 // self.threads_n)
+        warp_parts = max(1, 32 // (self.threads_n * self.threads_m))
         lines = step * warp_parts * self.width / 4 + (0 if self.chunk else self.rows * warp_rows)
         return {
             "wait": rounds * steps / self.unroll(p),
