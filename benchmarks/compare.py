@@ -105,7 +105,7 @@ def measure(meter: Meter, row: Row, rates: Result) -> Result:
     if "value" in ours and "failure" not in peer:
         theirs = peer.get("value", 0)
         result["score"] = ours["value"] / theirs if result["is_ratio"] else ours["value"] - theirs
-    if "flops" in ours and "fp32" in rates:
+    if "flops" in ours and "fp32" in rates and not row.excess:
         result["floor"] = floor(ours, row.workload.precision, rates)
     return result
 

@@ -22,13 +22,16 @@ def precompile(**options: Any) -> dict[str, Any]:
     return {"value": time.perf_counter() - start}
 
 
-def latency(case: str, budget: float, on_device: bool, **options: Any) -> dict[str, Any]:
-    """With the work that the floor is computed from."""
+def latency(case: str, budget: float, through: str, **options: Any) -> dict[str, Any]:
+    """`through` is "run", "enqueue" or "replay". With the work that the floor is computed from."""
     sample = read_case(case)
     with gpucache.load(compile=False, **options) as model:
         error = sample.check(list(model.run(*sample.inputs).values()), options["precision"])
-        if on_device:
+        if through == "replay":
             seconds = median_seconds(lambda: model.session.replay(model.signature, REPLAYS), budget) / REPLAYS
+        elif through == "enqueue":
+            tensors = [gpucache.DeviceTensor.of(array, device=model.device) for array in sample.inputs]
+            seconds = median_seconds(lambda: _enqueue_many(model, tensors), budget) / REPLAYS
         else:
             seconds = median_seconds(lambda: model.run(*sample.inputs), budget)
         operations = list(model.compiled.operations())
@@ -38,6 +41,12 @@ def latency(case: str, budget: float, on_device: bool, **options: Any) -> dict[s
         traffic = min(sum(d.nbytes for d in (*weights, *ports)), sum(operation.traffic for operation in operations))
         work = {"launches": len(operations), "flops": sum(op.flops for op in operations), "bytes": traffic}
         return {"value": seconds, "error": error, "executor": model.session.executor, **work}
+
+
+def _enqueue_many(model: gpucache.Model, tensors: list[gpucache.DeviceTensor]) -> None:
+    for _ in range(REPLAYS):
+        model.enqueue(*tensors)
+    model.wait()
 
 
 def scratch(live: bool, **options: Any) -> dict[str, Any]:

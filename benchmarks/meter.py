@@ -10,21 +10,13 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from measures import LITERT_GPU_MODEL
+from starts import VARIABLES, bare_process
 from workloads import Workload, read_case, write_case
 
 from gpucache_runtime import find_device
-from gpucache_tools.timing import LOAD_AND_RUN, OWN_CACHE_ONLY, time_process
+from gpucache_tools.timing import LOAD_AND_RUN, time_process
 
 Result: TypeAlias = dict[str, Any]
-
-BARE_PROCESS = """
-import numpy, pyopencl
-device = pyopencl.get_platforms()[arguments["platform"]].get_devices()[arguments["device"]]
-context = pyopencl.Context([device])
-queue = pyopencl.CommandQueue(context)
-"""
-VARIABLES = OWN_CACHE_ONLY | {"PYTHONDONTWRITEBYTECODE": ""}
-"""An installed package has its bytecode."""
 
 
 class Meter:
@@ -46,14 +38,20 @@ class Meter:
             for workload in pending:
                 pool.submit(self.compiled, workload)
 
-    def host_to_host(self, workload: Workload, executor: str = "auto") -> Result:
-        return self._timed("latency", workload, on_device=False, executor=executor, **self.compiled(workload))
+    def host_to_host(self, workload: Workload) -> Result:
+        return self._timed("latency", workload, through="run", **self.compiled(workload))
 
     def through_opencl(self, workload: Workload) -> Result:
-        return self.host_to_host(workload, "opencl")
+        return self._timed("latency", workload, through="run", **self.compiled(workload, executor="opencl"))
+
+    def enqueued(self, workload: Workload) -> Result:
+        return self._timed("latency", workload, through="enqueue", **self.compiled(workload))
 
     def on_device(self, workload: Workload) -> Result:
-        return self._timed("latency", workload, on_device=True, **self.compiled(workload))
+        return self._timed("latency", workload, through="replay", **self.compiled(workload))
+
+    fully_tuned = on_device
+    """The row gives it the workload with tune="full"."""
 
     def xnnpack(self, workload: Workload) -> Result:
         return self._timed("xnnpack", workload, threads=self.device.info.limits.compute_units)
@@ -95,11 +93,8 @@ class Meter:
         return self._start(LOAD_AND_RUN, compile=False, **self.compiled(workload))
 
     def bare_start(self, workload: Workload) -> Result:
-        import pyopencl as cl
-
-        handle = self.device.handle
-        platform, device = cl.get_platforms().index(handle.platform), handle.platform.get_devices().index(handle)
-        return self._start(BARE_PROCESS, platform=platform, device=device)
+        script, arguments = bare_process(self.device)
+        return self._start(script, **arguments)
 
     def litert_gpu_start(self, workload: Workload) -> Result:
         self.take("litert_gpu", workload)
@@ -120,10 +115,10 @@ class Meter:
             "tune": workload.tune,
         }
 
-    def _compiled(self, workload: Workload) -> dict[str, Any]:
+    def _compiled(self, workload: Workload, **more: Any) -> dict[str, Any]:
         """The options that load it."""
-        self._call("measures", "precompile", **self._options(workload))
-        return self._options(workload)
+        self._call("measures", "precompile", **self._options(workload), **more)
+        return self._options(workload) | more
 
     def _timed(self, function: str, workload: Workload, **arguments: Any) -> Result:
         return self._call("measures", function, case=self.case(workload), budget=self.budget, **arguments)

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gpucache.api.convert import convert as convert, load_converter as load_converter
     from gpucache.api.custom_op import CustomOp as CustomOp
-    from gpucache.api.load import explain as explain, load as load, precompile as precompile
+    from gpucache.api.load import load as load
     from gpucache.api.model import Model as Model
     from gpucache.api.report import Report as Report
+    from gpucache.api.requests import explain as explain, precompile as precompile
     from gpucache.cache.admin.cache import Cache as Cache
     from gpucache.cache.remote.signing import keygen as keygen
     from gpucache.errors import (
@@ -35,9 +36,10 @@ if TYPE_CHECKING:
 _MODULES = {
     "gpucache.api.convert": ("convert", "load_converter"),
     "gpucache.api.custom_op": ("CustomOp",),
-    "gpucache.api.load": ("explain", "load", "precompile"),
+    "gpucache.api.load": ("load",),
     "gpucache.api.model": ("Model",),
     "gpucache.api.report": ("Report",),
+    "gpucache.api.requests": ("explain", "precompile"),
     "gpucache.cache.admin.cache": ("Cache",),
     "gpucache.cache.remote.signing": ("keygen",),
     "gpucache.errors": ("CacheError", "CacheMiss", "CacheWarning", "ModelError", "OptionError", "UnsupportedError"),

@@ -31,4 +31,5 @@ class CacheMiss(Error):
         self.reason = reason
 
     def __str__(self) -> str:
-        return f"the model is not cached ({self.reason}), and {self.args[1]}; run `gpucache precompile` first"
+        cause, _, own_fix = self.args[1].partition("; ")
+        return f"the model is not cached ({self.reason}), and {cause}; {own_fix or 'run `gpucache precompile` first'}"

@@ -12,12 +12,15 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "gpu: needs a GPU, and is skipped without one")
+    config.addinivalue_line("markers", "opencl: its default device is the default hardware through OpenCL")
 
 
 def pytest_collection_modifyitems(items):
     for item in items:
         if item.get_closest_marker("gpu"):
             item.fixturenames.insert(0, "gpu")
+        if item.get_closest_marker("opencl"):
+            item.fixturenames.insert(0, "opencl_by_default")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -43,10 +46,15 @@ def cache_path(tmp_path_factory, monkeypatch):
 
 @pytest.fixture(scope="session")
 def card():
-    """The default device, whatever it is."""
-    from gpucache_runtime import find_device
+    """The default hardware, whatever it is, through OpenCL."""
+    from support.graphs import opencl_device
 
-    return find_device()
+    return opencl_device()
+
+
+@pytest.fixture
+def opencl_by_default(card, monkeypatch):
+    monkeypatch.setenv("GPUCACHE_DEVICE", str(card.index))
 
 
 @pytest.fixture(scope="session")

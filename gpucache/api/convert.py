@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import DTypeLike
 
-from gpucache.api.functions import load_function
+from gpucache.api.functions import beside, load_function
 from gpucache.api.model import Model
 from gpucache_runtime import DeviceTensor, InputError
 from gpucache_runtime.tensors import describe, same_layout, with_storage
@@ -32,8 +32,7 @@ def convert(
     if same_layout(wanted, tensor.descriptor):
         return tensor
     result = DeviceTensor(wanted, device=tensor.device)
-    options = {"device": tensor.device, "executor": tensor.device.adapter.driver.name} | options
-    with load_converter(tensor.descriptor, wanted, **options) as model:
+    with load_converter(tensor.descriptor, wanted, **beside(result) | options) as model:
         model.enqueue(tensor, outputs=result)
     return result
 

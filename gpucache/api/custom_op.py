@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from gpucache.api.functions import OUTPUT, load_function
+from gpucache.api.functions import OUTPUT, beside, load_function
 from gpucache.api.model import Model
 from gpucache.errors import ModelError, OptionError
 from gpucache_runtime import DeviceTensor
@@ -82,12 +82,12 @@ class CustomOp:
             raise OptionError(f"the op takes the inputs {list(self._inputs)}, but was given {len(inputs)}")
         descriptors = {name: _descriptor(given, name) for name, given in zip(self._inputs, inputs, strict=True)}
         if tensors := [given for given in inputs if isinstance(given, DeviceTensor)]:
-            options = {"device": tensors[0].device, "executor": tensors[0].device.adapter.driver.name} | options
+            options = beside(tensors[0]) | options
 
         def build(builder: Builder, values: list[Value]) -> Value:
             return self.build(builder, values, [(values[0].dtype, values[0].shape)], {})[0]
 
-        return load_function(f"CUSTOM {self.digest()}", descriptors, build, None, options)
+        return load_function(f"CUSTOM {self.digest()}", descriptors, build, None, options, has_users_code=True)
 
     def digest(self) -> str:
         """Of all that defines the operation. It is a part of the cache key."""

@@ -6,14 +6,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from gpucache.api.load import load_opened
 from gpucache.api.model import Model
 from gpucache.api.options import Options
+from gpucache.api.requests import load_opened
 from gpucache.errors import OptionError
 from gpucache.loading.sources import GraphSource
-from gpucache_runtime import InputError
+from gpucache_runtime import DeviceTensor, InputError
+from gpucache_runtime.drivers.registry import fastest_driver
 from gpucache_runtime.tensors import check_descriptor, describe
-from gpucache_schema import DataType, TensorDescriptor
+from gpucache_schema import DataType, Storage, TensorDescriptor
 from gpucache_schema.payload import digest
 
 if TYPE_CHECKING:
@@ -28,6 +29,8 @@ def load_function(
     build: Callable[[Builder, list[Value]], Value],
     output: TensorDescriptor | None,
     options: Mapping[str, Any],
+    *,
+    has_users_code: bool = False,
 ) -> Model:
     """A cached model of one output, which is dense unless `output` describes it. `identity` stands for `build`."""
     if unfit := options.keys() & {"name", "shapes", "signature", "fallback", "custom_ops", "keep"}:
@@ -51,7 +54,15 @@ def load_function(
         return Graph([Function("", 0, terminals, [result], builder.block)])
 
     described = [identity, *inputs, *map(describe, inputs.values()), output and describe(output)]
-    return load_opened(GraphSource(digest(repr(described).encode()).hex(), make_graph), Options.of(options))
+    has_images = any(port.storage is not Storage.BUFFER for port in (*inputs.values(), output) if port)
+    source = GraphSource(digest(repr(described).encode()).hex(), make_graph, has_images, has_users_code)
+    return load_opened(source, Options.of(options))
+
+
+def beside(tensor: DeviceTensor) -> dict[str, Any]:
+    """The options of a load that is to use this tensor. They keep a faster driver from being tried in vain."""
+    driver = tensor.device.driver
+    return {"device": tensor.device, "executor": "auto" if driver is fastest_driver() else driver.name}
 
 
 def _bare(descriptor: TensorDescriptor) -> TensorDescriptor:

@@ -1,23 +1,14 @@
-"""`load`, `precompile` and `explain`."""
+"""`load`. It starts the driver first, and imports the rest of gpucache while that opens the card."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from functools import partial
-from typing import Any, overload
+from __future__ import annotations
 
-from gpucache.api.model import Model
-from gpucache.api.options import Options, Shapes
-from gpucache.api.report import Report, report_of, report_of_load
-from gpucache.cache.settings import StrPath
-from gpucache.cache.tiers import Tiers
-from gpucache.errors import CacheMiss, OptionError
-from gpucache.loading.loader import Loader
-from gpucache.loading.lookup import Lookup
-from gpucache.loading.rehearsal import rehearse
-from gpucache.loading.resolution import best_hit
-from gpucache.loading.sources import GpumSource, ModelSource, Source, open_source
-from gpucache.loading.stopwatch import Stopwatch
-from gpucache_runtime import warm_up
+from typing import TYPE_CHECKING, Any
+
+from gpucache_runtime.warming import warm_up
+
+if TYPE_CHECKING:
+    from gpucache.api.model import Model
+    from gpucache.loading.sources import ModelSource
 
 
 def load(source: ModelSource | None = None, **options: Any) -> Model:
@@ -27,7 +18,7 @@ def load(source: ModelSource | None = None, **options: Any) -> Model:
 
     name: Without a source, load what was precompiled under this name. With one, give it the name.
     cache: A file's path, a `Cache`, or False for none. The default is GPUCACHE_PATH, else the user's cache folder.
-    device: "gpu", "cpu", a number or part of a name from `devices()`, or a pyopencl queue or context.
+    device: "gpu", "cpu", "cuda", "opencl", a number or part of a name from `devices()`, or a pyopencl queue or context.
     precision: "fp32", "mixed" (halves in memory, sums in float) or "fp16".
     storage: "auto", or where tensors lie in the PHWC4 layout, such as "buffer" or "texture_2d".
     tune: "off", "quick" or "full". An entry that was tuned more serves too.
@@ -41,82 +32,8 @@ def load(source: ModelSource | None = None, **options: Any) -> Model:
     progress: Called with (what, done, total) while compiling.
     arena: An `Arena` of scratch memory to share with other models.
     """
-    checked = Options.of(options)
-    with _lookup(partial(_open, source), checked) as lookup:
-        return _model(lookup, checked)
+    if "target" not in options:
+        warm_up(options.get("device"), options.get("executor", "auto"))
+    from gpucache.api.requests import load_source
 
-
-def load_opened(source: Source, options: Options) -> Model:
-    """`load` for a source that is open already."""
-    with _lookup(lambda: source, options) as lookup:
-        return _model(lookup, options)
-
-
-def load_cached(source: Source, options: Options) -> Model | None:
-    """The same, except that a .tflite model with no entry gives None: nothing is compiled, and no miss is counted."""
-    with _lookup(lambda: source, options) as lookup:
-        if lookup.request.compilable and not best_hit(lookup):
-            return None
-        return _model(lookup, options)
-
-
-@overload
-def precompile(
-    source: ModelSource | None, *, shapes: Shapes | None = None, output: StrPath | None = None, **options: Any
-) -> Report: ...
-@overload
-def precompile(source: ModelSource | None, *, shapes: Sequence[Shapes], **options: Any) -> list[Report]: ...
-def precompile(
-    source: ModelSource | None, *, shapes: Any = None, output: StrPath | None = None, **options: Any
-) -> Report | list[Report]:
-    """Make sure that the cache holds the model, and that it loads. Unlike `load`, it fails if it cannot store it.
-
-    It takes `load`'s options, with tune="quick" as the default. `shapes` may also be a list of sets of shapes: each
-    gets an entry and a report. `output` is a .gpum file to write as well.
-    """
-    several = isinstance(shapes, list | tuple) and any(isinstance(one, Mapping | list | tuple) for one in shapes)
-    sets = shapes if several else [shapes]
-    if output is not None and len(sets) > 1:
-        raise OptionError("a .gpum file holds one set of shapes; precompile each set to a file of its own")
-    reports = []
-    for one in [Options.of({"tune": "quick", "shapes": one} | options) for one in sets]:
-        with _lookup(partial(_open, source), one, must_write=output is None or bool(one.name)) as lookup:
-            loaded = Loader(lookup).load()
-            reports.append(report_of_load(loaded, lookup))
-            loaded.session.close()
-        if output is not None:  # The source is closed by now, so the output may take its place.
-            from gpucache.cache.admin.outputs import write_gpum
-
-            write_gpum(output, loaded.parts.pieces())
-    return reports if several else reports[0]
-
-
-def explain(source: ModelSource | None = None, **options: Any) -> Report:
-    """What `load` with these arguments would do, and why. It compiles, stores and counts nothing."""
-    try:
-        with _lookup(partial(_open, source), Options.of(options), read_only=True) as lookup:
-            return report_of(rehearse(lookup), lookup)
-    except CacheMiss as unknown_name:
-        return Report(hit=False, action="miss", reason=unknown_name.reason)
-
-
-def _open(source: ModelSource | None) -> Source:
-    return None if source is None else open_source(source)
-
-
-def _model(lookup: Lookup, options: Options) -> Model:
-    loaded = Loader(lookup).load()
-    return Model(loaded.session, report_of_load(loaded, lookup), options.signature)
-
-
-@contextmanager
-def _lookup(opener: Callable[[], Source], options: Options, **mode: bool) -> Iterator[Lookup]:
-    """The driver starts first, so that it overlaps with reading the model. `mode` is for `Tiers`."""
-    warm_up(options.device, options.executor)
-    timed = Stopwatch()
-    with ExitStack() as stack:
-        with timed("key"):
-            if isinstance(source := opener(), GpumSource):
-                stack.callback(source.close)
-            request, settings = options.request(source), options.settings()
-        yield Lookup(request, stack.enter_context(Tiers(settings, **mode)), timed)
+    return load_source(source, options)

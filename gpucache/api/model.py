@@ -14,7 +14,8 @@ from gpucache_schema import CompiledModel, Port
 class Model:
     """One signature of a model, ready to run. Threads may share it. `close` frees its device memory.
 
-    An input is a NumPy array, a DeviceTensor, or a pyopencl Buffer, Image or Array.
+    An input is a NumPy array, a DeviceTensor, another library's array on the card (DLPack or the CUDA array interface),
+    or a pyopencl Buffer, Image or Array.
     """
 
     def __init__(self, session: Session, report: Report, signature: str | None = None) -> None:

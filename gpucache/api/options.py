@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
@@ -14,7 +15,7 @@ from gpucache.cache.settings import Settings, StrPath, check_name
 from gpucache.errors import OptionError
 from gpucache.loading.request import Request
 from gpucache.loading.sources import Source
-from gpucache_runtime import Arena
+from gpucache_runtime import Arena, Device
 from gpucache_runtime.opening import EXECUTORS
 from gpucache_schema import InputShape, Recipe, Storage
 from gpucache_schema.checks import MAX_RANK
@@ -40,6 +41,7 @@ class Options:
     name: str | None = None
     cache: StrPath | Settings | Literal[False] | None = None
     device: Any = None
+    target: StrPath | None = None
     precision: str = "fp32"
     storage: str = "auto"
     tune: str = "off"
@@ -79,13 +81,25 @@ class Options:
             source=source,
             recipe=self._recipe(),
             name=self.name,
-            device=self.device,
+            device=self.device if self.target is None else self._target_device(self.target),
             executor=self.executor,
             arena=self.arena,
             compile=self.compile,
             custom_ops=self.custom_ops or {},
             progress=self.progress,
         )
+
+    def _target_device(self, target: StrPath) -> Device:
+        from gpucache_runtime.targets import find_target
+
+        if not isinstance(target, str | os.PathLike):
+            raise OptionError(f"target is one name, such as 'sm_87', or the path of one file, not {target!r}")
+        if self.device is not None:
+            raise OptionError("give either a device or a target")
+        device = find_target(target)
+        if device.absent and self.tune != "off":
+            raise OptionError(f"tuning times kernels on the device itself, so the target {target} takes no tune")
+        return device
 
     def _recipe(self) -> Recipe:
         return Recipe(

@@ -60,13 +60,14 @@ def report_of(outcome: Outcome, lookup: Lookup) -> Report:
 
 
 def report_of_load(loaded: Loaded, lookup: Lookup) -> Report:
-    report = report_of(loaded.outcome, lookup)
+    report, model = report_of(loaded.outcome, lookup), loaded.outcome.model
+    assert model
     return replace(
         report,
         compiled_kernels=loaded.compiled_kernels,
         driver_compiled=report.driver_compiled or loaded.compiled_kernels > 0,
-        executor=loaded.session.executor,
-        host_ops=tuple(name for step in loaded.session.model.steps() for name in _host_ops(step)),
+        executor=loaded.session.executor if loaded.session else "",
+        host_ops=tuple(name for step in model.steps() for name in _host_ops(step)),
         seconds=dict(lookup.timed.seconds),
     )
 

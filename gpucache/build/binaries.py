@@ -17,7 +17,7 @@ def with_binaries(model: CompiledModel, workers: Workers, memo: Memo) -> tuple[C
 
     Raises LaunchLimitError if a built kernel cannot have its work group or its local memory.
     """
-    info = workers.device.info
+    info = workers.device.target
     sources = [program.without_binary() for program in model.programs]
     launches = [trials(model, index) for index in range(len(sources))]
     keys = [

@@ -4,7 +4,8 @@ from dataclasses import astuple, replace
 
 from gpucache.build.memo import Memo
 from gpucache.build.workers import Workers
-from gpucache_runtime import Device
+from gpucache_runtime import BuildError, Device
+from gpucache_schema import Program
 from gpucache_schema.payload import digest
 
 
@@ -16,14 +17,21 @@ class FeatureQuery:
         self._workers, self._memo = workers, memo
         self._listed, probes = device.compiler.features(device.adapter), device.compiler.probes(device.adapter)
         self._key = digest(repr((astuple(device.info.identity), [p.source for p in probes.values()])).encode()).hex()
-        self._probed = memo.tuning(self._key) if probes else ""
+        self._probes, self._probed = frozenset(probes), memo.tuning(self._key) if probes else ""
         if self._probed is None:
             workers.start(1)
 
-    def result(self, workers_needed: int = 1) -> frozenset[str]:
-        """A driver that was never probed has built nothing either, so that many workers start with the probes."""
-        if self._probed is None:
+    def guess(self, workers_needed: int) -> frozenset[str]:
+        """The likely result, at once. A driver that was never probed has built nothing either, so workers start.
+
+        So do those that open no device, as they cost little if it turns out that all was built before.
+        """
+        if self._probed is None or not self._workers.device.compiler.needs_device:
             self._workers.start(workers_needed)
+        return self._listed | self._probes if self._probed is None else self.result()
+
+    def result(self) -> frozenset[str]:
+        if self._probed is None:
             self._probed = " ".join(self._workers.members[0].call(_probe))
             self._memo.keep_tuning(self._key, self._probed)
         return self._listed | frozenset(self._probed.split())
@@ -31,8 +39,17 @@ class FeatureQuery:
 
 def _probe(device: Device) -> list[str]:
     """One build is enough for a device that has them all."""
-    compiler, probes = device.compiler, device.compiler.probes(device.adapter)
+    probes = device.compiler.probes(device.adapter)
     together = replace(next(iter(probes.values())), source="\n".join(probe.source for probe in probes.values()))
-    if compiler.builds(device.adapter, together):
+    if _builds(device, together):
         return list(probes)
-    return [name for name, probe in probes.items() if compiler.builds(device.adapter, probe)]
+    return [name for name, probe in probes.items() if _builds(device, probe)]
+
+
+def _builds(device: Device, program: Program) -> bool:
+    try:
+        with (backend := device.backend()).active():
+            backend.load(program, None)
+    except BuildError:
+        return False
+    return True

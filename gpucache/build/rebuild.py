@@ -23,8 +23,11 @@ def rebuilt(model: CompiledModel, device: Device, memo: Memo) -> tuple[CompiledM
 
 def check_fit(model: CompiledModel, device: Device) -> None:
     """Raises DeviceError for what building would not show. That checks work groups and local memory."""
-    if fault := device.adapter.driver.obstacle(model) or _misfit(model, device.info.limits):
-        raise DeviceError(f"it was made for {model.device.identity.device_name}, and {fault}; precompile it again")
+    if fault := device.compiler.misfit(device.adapter, model) or _misfit(model, device.info.limits):
+        made_for = model.device.identity.device_name
+        raise DeviceError(f"it was made for {made_for}, and {fault}; precompile it again for {device}")
+    if obstacle := device.compiler.obstacle(device.adapter):
+        raise DeviceError(obstacle)
 
 
 def _misfit(model: CompiledModel, new: DeviceLimits) -> str | None:

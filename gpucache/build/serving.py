@@ -10,8 +10,10 @@ import threading
 import traceback
 from typing import Any
 
-from gpucache_runtime.device import Device, devices
+from gpucache_runtime.device import Device, best_matches
+from gpucache_runtime.drivers.registry import drivers
 from gpucache_runtime.errors import DeviceError
+from gpucache_runtime.targets import absent_device
 from gpucache_schema import DeviceInfo
 
 
@@ -37,11 +39,14 @@ def serve(descriptor: int, folder: str) -> None:
         answers.flush()
 
 
-def _open(index: int, info: DeviceInfo) -> Device:
-    found = devices()
-    if index >= len(found):
+def _open(driver: str, index: int | None, info: DeviceInfo) -> Device:
+    """Without an index no driver starts, so any number of workers may compile for a card that admits one process."""
+    if index is None:
+        return absent_device(drivers()[driver], info)
+    found = next(best_matches(str(index)), None)
+    if not found or found.driver.name != driver:
         raise DeviceError(f"a new process does not see the device {info.identity.device_name}")
-    device = Device(found[index].adapter, info)
+    device = Device(found.adapter, info)
     with (backend := device.backend()).active():
         backend.wait()
     return device

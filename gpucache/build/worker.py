@@ -70,7 +70,8 @@ class Worker:
         except OSError as error:
             raise DeviceError(f"the compiling process cannot start ({error}); is TMPDIR writable?") from error
         self._channel, self._started, self._process = Channel(process), False, process
-        self._channel.send((self.device.index, self.device.info))
+        index = self.device.index if self.device.compiler.needs_device else None
+        self._channel.send((self.device.driver.name, index, self.device.info))
 
     def call(self, function: Callable[Concatenate[Device, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Run the module-level `function(device, *args)` in the process. Its exceptions are raised here."""

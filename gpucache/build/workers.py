@@ -1,6 +1,5 @@
 """Several workers at once. Drivers build one program at a time, however many threads ask."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from queue import LifoQueue
@@ -9,6 +8,7 @@ from typing import Self, TypeVar
 from gpucache.build.worker import LocalWorker, Worker
 from gpucache_runtime.device import Device
 from gpucache_runtime.executable import python_executable
+from gpucache_runtime.threads import core_count
 
 MAX_WORKERS = 12
 
@@ -18,8 +18,7 @@ R = TypeVar("R")
 
 def worker_count() -> int:
     """One for each core that this process may use."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, MAX_WORKERS)
+    return min(core_count(), MAX_WORKERS)
 
 
 class Workers:

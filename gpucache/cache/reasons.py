@@ -58,7 +58,7 @@ def _options(cached: Key) -> list[tuple[str, str]]:
 
 def _device(old: Key, new: Key, parts: set[str]) -> Reason:
     if old.hardware != new.hardware:
-        return Reason("device", f"only cached for {old.device_name} ({old.device_vendor})")
+        return Reason("device", f"only cached for {old.device_name} ({old.device_vendor}), not for {new.device_name}")
     lacking = lacking_features(old.host_architecture, new.host_architecture)
     if lacking and old.host_architecture.partition("+")[0] not in lacking:
         return Reason("device", f"only cached for a processor with {_some(sorted(lacking), joint=', ')}")

@@ -26,23 +26,26 @@ NODES_PER_KERNEL = 12
 def compile_graph(
     make_graph: Callable[[], Graph], recipe: Recipe, device: Device, memo: Memo, progress: Progress | None = None
 ) -> tuple[CompiledModel, int]:
-    """The model with its binaries, and how many kernels had to be compiled for it.
-
-    The graph is made here, so that a worker can start the driver while a front end reads its file.
-    """
+    """The model with its binaries, and how many kernels had to be compiled for it."""
     progress = progress or (lambda *_: None)
     # A constant may overflow a half. The run that meets it says so.
     with Workers(device) as workers, np.errstate(over="ignore"):
+        # A worker starts the driver while the graph is made and its kernels are written.
         query = FeatureQuery(workers, memo)
         graph = make_graph()
-        features = query.result(program_count(sum(len(block.nodes) for block in graph.blocks()) // NODES_PER_KERNEL))
-        target = Target(device.compiler.language, device.info.limits, features, recipe.precision, recipe.storage)
+        language, nodes = device.driver.language, sum(len(block.nodes) for block in graph.blocks())
+        guess = query.guess(program_count(nodes // NODES_PER_KERNEL, language))
+        features = guess if recipe.tune == "off" else query.result()  # A search builds, so it needs the real ones.
+        target = Target(language, device.info.limits, features, recipe.precision, recipe.storage)
         optimise(graph, target)
-        steps = schedule(graph, target)
         while True:
+            steps = schedule(graph, target)
             kernels = choose_kernels(steps.jobs, target, recipe.tune, workers, memo, progress)
+            if query.result() != target.features:
+                target = replace(target, features=query.result())
+                continue
             progress("building", 0, 1)
-            sources = assemble(steps, kernels, device.info, target, in_parts=True)
+            sources = assemble(steps, kernels, device.target, target, in_parts=True)
             try:
                 model, compiled = with_binaries(sources, workers, memo)
                 break

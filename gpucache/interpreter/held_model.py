@@ -7,9 +7,9 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from gpucache.api.load import load_cached, load_opened
 from gpucache.api.model import Model
 from gpucache.api.options import Options
+from gpucache.api.requests import load_cached, load_opened
 from gpucache.cache.install import lacking
 from gpucache.errors import ModelError, OptionError, UnsupportedError
 from gpucache.interpreter.errors import PrepareError, UnresolvedError

@@ -20,7 +20,8 @@ from gpucache_schema.codec import Parts, encode_parts, join
 
 
 class Loaded(NamedTuple):
-    session: Session
+    session: Session | None
+    """None for a device that is absent."""
     parts: Parts
     outcome: Outcome
     compiled_kernels: int
@@ -77,7 +78,7 @@ class Loader:
             return self._run_cached(hit.candidate, hit.remark)
         with hit.candidate.named_in_errors():
             model, parts = hit.candidate.contents
-            return Loaded(self._bind(model), parts, Outcome("hit", hit.remark, "file", model=model), 0)
+            return Loaded(self._bind(model, parts), parts, Outcome("hit", hit.remark, "file", model=model), 0)
 
     def _run_cached(self, cached: Cached, remark: str) -> Loaded:
         (tier, entry), stored = cached, True
@@ -89,7 +90,7 @@ class Loader:
                 with self._timed("read"):
                     parts = self._tiers.store.parts(entry)
         model, parts = self._decode(entry, parts)
-        session = self._bind(model)
+        session = self._bind(model, parts)
         saved = max(entry.seconds - sum(self._timed.seconds.values()), 0)
         with self._timed("count"):
             self._tiers.count(lambda usage: usage.hit(entry.id, saved))
@@ -124,15 +125,16 @@ class Loader:
         model, parts = self._decode(entry, join(encoded.head, encoded.source))
         worth_storing = True
         try:
-            session = self._bind(model)
+            session = self._bind(model, parts)
         except BinaryRefused as error:
             device = self._lookup.device
             warn(f"{device} refuses its own binaries, so every load builds the kernels from source ({error})")
-            session = self._bind(without_binaries(model))
+            model = without_binaries(model)
+            session = self._bind(model, parts)
             # Where the cache holds a refused binary already, a new one would only rewrite the file at every load.
             worth_storing = reason.kind != "refused"
         stored = worth_storing and self._store(entry, encoded, memo.programs_in(built))
-        outcome = outcome._replace(entry=entry.id if stored else "", model=session.model)
+        outcome = outcome._replace(entry=entry.id if stored else "", model=model)
         return Loaded(session, parts, outcome, self._compiled_kernels)
 
     def _store(self, entry: Entry, parts: Parts, programs: dict[str, str]) -> bool:
@@ -144,8 +146,11 @@ class Loader:
         with self._timed("decode"):
             return open_contents(parts, entry.decode)
 
-    def _bind(self, model: CompiledModel) -> Session:
+    def _bind(self, model: CompiledModel, parts: Parts) -> Session | None:
         """Raises DecodeError for a damaged chunk, and BinaryRefused for a binary that the driver does not take."""
         request = self._request
         with self._timed("bind"):
-            return Session(model, self._lookup.device, host=EXECUTORS, executor=request.executor, arena=request.arena)
+            if self._lookup.device.absent:
+                parts.verify()
+                return None
+            return Session(model, self._lookup.home, host=EXECUTORS, executor=request.executor, arena=request.arena)

@@ -1,6 +1,7 @@
 """Finds the entries that could serve a request, and says why there is none."""
 
 from collections.abc import Iterator, Sequence, Set
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 from gpucache.cache import reasons
@@ -15,8 +16,8 @@ from gpucache.errors import CacheError
 from gpucache.loading.request import Request
 from gpucache.loading.sources import COMPILER_MODULES, GpumSource
 from gpucache.loading.stopwatch import Stopwatch
-from gpucache_runtime import BinaryRefused, find_device
-from gpucache_schema import CompiledModel, Error
+from gpucache_runtime import BinaryRefused, Device
+from gpucache_schema import CompiledModel, Error, Recipe
 
 
 class Cached(NamedTuple):
@@ -31,17 +32,26 @@ Candidate: TypeAlias = Cached | GpumSource
 
 
 class Lookup:
-    """One request against the tiers. A candidate that has failed is not offered again."""
+    """One request against the tiers, for one device. A candidate that has failed is not offered again."""
 
-    def __init__(self, request: Request, tiers: Tiers, timed: Stopwatch) -> None:
-        self.request, self.tiers, self.timed = request, tiers, timed
-        with timed("key"):
-            recipe = request.whole_recipe(tiers)
-        with timed("device"):
-            self.device = find_device(request.device)
-        self.wanted = Wanted(recipe, self.device.info.identity)
+    def __init__(
+        self, request: Request, recipe: Recipe, device: Device, asked: Device, tiers: Tiers, timed: Stopwatch
+    ) -> None:
+        self.request, self.device, self.tiers, self.timed = request, device, tiers, timed
+        self.home = asked.home_for(device)
+        """What the session is opened on. A faster driver's entry may serve the device that was asked for."""
+        self.wanted = Wanted(recipe, device.target.identity)
         self.failed_to_run: dict[Candidate, Reason] = {}
         self.failed_to_rebuild: dict[Candidate, Error] = {}
+
+    @cached_property
+    def obstacle(self) -> str:
+        """Why the model may not be compiled for this device. Empty if it may."""
+        return self.request.obstacle or self.device.compiler.obstacle(self.device.adapter)
+
+    def entries(self) -> list[Entry]:
+        """All that the tiers have of the model, for whatever device."""
+        return [entry for _, entry in self._all(self._every_tier())]
 
     def runnable(self) -> Iterator[Candidate]:
         """What can run as it is, the best first. Each place is asked only if those before it led to nothing."""
@@ -51,7 +61,7 @@ class Lookup:
         """What may lack nothing but good binaries. Other hardware's entries do only where compiling is impossible."""
         candidates: list[Candidate] = [self.request.file] if self.request.file else []
         candidates += [failed for failed, why in self.failed_to_run.items() if why.kind in ("damaged", "refused")]
-        if self.request.obstacle:
+        if self.obstacle:
             candidates += self._within(self._every_tier(), DEVICE_PARTS | {"compiler"})
         else:
             stale = self._within(self._every_tier(), DEVICE_PARTS)
@@ -86,7 +96,7 @@ class Lookup:
             yield from (Cached(store, entry) for entry in exact if not self.wanted.differences(entry))
         yield from self._within(local, set())
         # Upgrading gpucache must not break a deployed cache.
-        tolerated = {"compiler"} if self.request.obstacle else set()
+        tolerated = {"compiler"} if self.obstacle else set()
         if tolerated:
             yield from self._within(local, tolerated)
         yield from self._within(self.tiers.remote, tolerated)
@@ -109,7 +119,7 @@ class Lookup:
     def _nearest_reason(self) -> Reason:
         if self.tiers.corrupt:
             return reasons.CORRUPT
-        entries = [entry for _, entry in self._all(self._every_tier()) if self.wanted.differences(entry)]
+        entries = [entry for entry in self.entries() if self.wanted.differences(entry)]
         if why := self.tiers.value(TOMBSTONES, self.wanted.key.id):
             return Reason(why, why)
         if entries:

@@ -13,9 +13,10 @@ from gpucache.cache.entry import Wanted
 from gpucache.cache.install import lacking
 from gpucache.cache.tiers import Tiers
 from gpucache.errors import CacheMiss, OptionError
-from gpucache.loading.sources import COMPILER_MODULES, Compilable, GpumSource, Source
-from gpucache_runtime import Arena, DeviceSpec
-from gpucache_schema import Recipe
+from gpucache.loading.sources import COMPILER_MODULES, Compilable, GpumSource, GraphSource, Source
+from gpucache_runtime import Arena, Device, DeviceSpec
+from gpucache_runtime.drivers.registry import slower_than
+from gpucache_schema import Language, Recipe
 
 if TYPE_CHECKING:
     from gpucache.compiler.ir.custom import CustomRule
@@ -30,6 +31,7 @@ class Request:
     """All of it but the model's digests."""
     name: str | None
     device: DeviceSpec
+    """A target is a Device here."""
     executor: str
     arena: Arena | None
     compile: bool
@@ -43,6 +45,17 @@ class Request:
     @property
     def compilable(self) -> Compilable | None:
         return self.source if isinstance(self.source, Compilable) else None
+
+    def suits(self, device: Device) -> bool:
+        """False if it asks for what only another driver could do."""
+        graph = self.source if isinstance(self.source, GraphSource) else None
+        images = self.recipe.storage not in ("auto", "buffer") or (graph and graph.has_images)
+        users_code = self.custom_ops or (graph and graph.has_users_code)
+        if images and not any(device.info.limits.image_2d_size):
+            return False
+        if users_code and device.driver.language is not Language.OPENCL_C:
+            return False
+        return self.executor not in [driver.name for driver in slower_than(device.driver)]
 
     @cached_property
     def obstacle(self) -> str:

@@ -96,7 +96,7 @@ def _best_without_hit(lookup: Lookup) -> Rebuild | Compile | Miss:
     request, reason = lookup.request, lookup.reason()
     if request.compile and (candidate := next(lookup.rebuildable(), None)):
         return Rebuild(candidate, reason)
-    if request.compilable and not request.obstacle:
+    if request.compilable and not lookup.obstacle:
         return Compile(request.compilable, reason)
     errors = list(lookup.failed_to_rebuild.values())
-    return Miss(f"it cannot be rebuilt: {errors[-1]}" if errors else request.obstacle, reason)
+    return Miss(f"it cannot be rebuilt: {errors[-1]}" if errors else lookup.obstacle, reason)

@@ -16,6 +16,7 @@ from gpucache.cache.settings import label_of
 from gpucache.containers.reading import open_model
 from gpucache.errors import ModelError
 from gpucache.loading.contents import Contents, open_contents
+from gpucache.loading.digests import digest_of_bytes, digest_of_file
 from gpucache_runtime.files import GpumFile
 from gpucache_schema import CompiledModel, DecodeError, NewerFormatError, Recipe
 from gpucache_schema.codec import IDENTIFIER, decode_parts, split
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
 
 ModelSource: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 
-BLOCK = 256 << 10
 COMPILER_MODULES = ("ai_edge_litert",)
 """What compiling needs and a hit does not. The front end and the compiler are imported on use for that reason."""
 
@@ -42,17 +42,13 @@ class TfliteSource:
     @cached_property
     def digest(self) -> str:
         if self._data is not None:
-            return blake3(self._data).hexdigest()
-        hasher, block = blake3(), memoryview(bytearray(BLOCK))
-        with open(cast(str, self._source), "rb", buffering=0) as file:
-            while size := file.readinto(block):
-                hasher.update(block[:size])
-        return hasher.hexdigest()
+            return digest_of_bytes(self._data)
+        return digest_of_file(cast(str, self._source))
 
     @cached_property
     def data(self) -> memoryview:
         data = open_model(self._source) if self._data is None else self._data
-        if blake3(data).hexdigest() != self.digest:
+        if digest_of_bytes(data) != self.digest:
             raise ModelError(f"{self.label or 'the model'} changed while it was being loaded; load it again")
         return data
 
@@ -88,6 +84,8 @@ class GraphSource:
 
     digest: str
     make_graph: Callable[[], Graph]
+    has_images: bool = False
+    has_users_code: bool = False
     label: str = ""
     architecture: str = ""
 

@@ -3,12 +3,13 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpucache_runtime.drivers.backend import Action, Backend, Launch, Memory, TensorBackend
+from gpucache_runtime.device import Device
+from gpucache_runtime.drivers.backend import Action, Backend, Launch, Memory
 from gpucache_runtime.errors import DeviceError
 from gpucache_runtime.memory import ModelMemory
 from gpucache_schema import Arguments, Branch, CompiledModel, HostStep, Loop, Operation, Step
@@ -23,12 +24,13 @@ class Binding:
     def __init__(
         self,
         model: CompiledModel,
+        device: Device,
         backend: Backend,
         memory: ModelMemory,
         programs: Sequence[Any],
         host_functions: Mapping[int, HostFunction],
     ) -> None:
-        self.backend, self.memory = backend, memory
+        self.device, self.backend, self.memory = device, backend, memory
         self._model, self._tensors, self._host_functions = model, model.tensors, host_functions
         self.regions = [memory.region(index) for index in range(len(model.regions))]
         """The memory in use for each region: the model's own, or the caller's."""
@@ -38,11 +40,6 @@ class Binding:
         for operation in model.operations():
             if id(operation) not in self._launches:
                 self._launches[id(operation)] = self._bind(programs[operation.program], operation)
-
-    @property
-    def tensor_backend(self) -> TensorBackend:
-        """A session goes to its device's own driver before any of the caller's memory gets here."""
-        return cast(TensorBackend, self.backend)
 
     def _bind(self, program: Any, operation: Operation) -> Launch:
         regions = [self._tensors[ref.tensor].region for ref in operation.arguments.refs]
@@ -58,7 +55,7 @@ class Binding:
         if memory is not self.regions[region]:
             self.regions[region] = memory
             for launch, position in self._users[region]:
-                self.tensor_backend.set_memory(launch, position, memory)
+                self.backend.set_memory(launch, position, memory)
 
     def use_arenas(self, arenas: Sequence[Memory]) -> None:
         if arenas is not self.memory.arenas:

@@ -1,20 +1,24 @@
 """The devices of this machine, and the choice among them."""
 
+from __future__ import annotations
+
 import functools
-import os
 import threading
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
 from gpucache_runtime import opencl_compat
+from gpucache_runtime.device_text import wanted_device
 from gpucache_runtime.drivers import registry
-from gpucache_runtime.drivers.backend import TensorBackend
-from gpucache_runtime.drivers.protocol import Compiler
+from gpucache_runtime.drivers.absent import AbsentAdapter
+from gpucache_runtime.drivers.backend import Backend
+from gpucache_runtime.drivers.protocol import Compiler, Driver
 from gpucache_runtime.errors import DeviceError
 from gpucache_runtime.forks import claim_driver
 from gpucache_runtime.limits import plausible
 from gpucache_runtime.ranking import Candidate, best
-from gpucache_schema import DeviceInfo
+from gpucache_schema import CompiledModel, DeviceInfo
 
 DeviceSpec: TypeAlias = "str | int | Device | opencl_compat.Owner | None"
 
@@ -22,81 +26,158 @@ _lock = threading.RLock()
 
 
 class Device(opencl_compat.OpenCLAttributes):
-    """Its models and tensors share one in-order queue, so each sees what the last one wrote."""
+    """Hardware as one driver sees it. Its models and tensors share one in-order queue, so each sees the last's work."""
 
     def __init__(self, handle: Any, info: DeviceInfo, queue: Any = None) -> None:
         self.adapter = opencl_compat.as_adapter(handle, queue)
         self.info = replace(info, limits=plausible(info.limits))
-        self.handle = self.adapter.handle
         self.external = self.adapter.external
         """Whether the caller brought the context."""
 
     @property
-    def index(self) -> int:
-        """The position in `devices()`. A sub-device has that of the device it was cut from."""
-        return [device.adapter.root for device in devices()].index(self.adapter.root)
+    def driver(self) -> Driver:
+        return self.adapter.driver
 
     @property
     def compiler(self) -> Compiler:
-        return cast(Compiler, self.adapter.driver.compiler)
+        return self.driver.compiler
 
-    def backend(self) -> TensorBackend:
-        return cast(TensorBackend, self.adapter.open(self.info.limits))
+    @property
+    def target(self) -> DeviceInfo:
+        """What is recorded in a model that is compiled for it. Devices of equal identity share their entries."""
+        return replace(self.info, identity=self.driver.code_identity(self.info))
+
+    @property
+    def absent(self) -> bool:
+        """Whether it is only a target to compile for."""
+        return isinstance(self.adapter, AbsentAdapter)
+
+    @property
+    def index(self) -> int:
+        """The position in `devices()`. A sub-device has that of the device it was cut from."""
+        place = self.driver, self.adapter.root
+        return next(n for n, device in enumerate(_listed()) if (device.driver, device.adapter.root) == place)
+
+    def through(self, driver: Driver) -> Device | None:
+        """The same hardware as that driver sees it, if it does."""
+        if driver is self.driver:
+            return self
+        uuid = self.adapter.uuid
+        return next((device for device in devices_of(driver) if device.adapter.uuid == uuid), None) if uuid else None
+
+    def fallbacks(self) -> Iterator[Device]:
+        """The same hardware through the slower drivers, which may do what this one cannot."""
+        return filter(None, map(self.through, registry.slower_than(self.driver)))
+
+    def suited_to(self, model: CompiledModel) -> Device:
+        """Itself, unless the model's kernels are in the language of another driver that sees this hardware."""
+        languages = {program.language for program in model.programs}
+        speakers = [driver for driver in registry.drivers().values() if languages == {driver.language}]
+        return (self.through(speakers[0]) or self) if speakers else self
+
+    def home_for(self, running: Device) -> Device:
+        """The device of a session that is asked for on this one, and whose kernels are for `running`.
+
+        A slower driver cannot run a faster one's kernels, but its device still serves for the caller's memory.
+        """
+        return self if self.driver in registry.slower_than(running.driver) else running
+
+    def backend(self) -> Backend:
+        return self.adapter.open(self.info.limits)
 
     def __str__(self) -> str:
         identity, kind = self.info.identity, "GPU" if self.info.limits.gpu else "CPU"
-        return f"{identity.device_name} ({kind}, {identity.platform_name} {identity.driver_version})"
+        if (architecture := self.target.identity.device_name) != identity.device_name:
+            kind += f", {architecture}"
+        platform = f"{identity.platform_name} {identity.driver_version}".strip()
+        return f"{identity.device_name} ({kind}, {platform}) via {self.driver.name}"
 
     def __repr__(self) -> str:
         return f"<Device {self}>"
 
 
 def devices() -> list[Device]:
-    """Every device that models can be compiled for, in the drivers' order. No context is created."""
+    """Every device that models can be compiled for, once for each driver that sees it. No context is created."""
+    return list(_listed())
+
+
+def _listed() -> Iterator[Device]:
+    """A driver starts when its turn comes."""
+    return (device for name in registry.NAMES for device in devices_of(registry.drivers()[name]))
+
+
+def devices_of(driver: Driver) -> list[Device]:
+    """A driver that cannot start has none."""
     claim_driver()
     with _lock:
-        return list(_discover())
+        return _discover(driver.name)
 
 
 @functools.cache
-def _discover() -> list[Device]:
-    compiling = [driver for driver in registry.drivers().values() if driver.compiler]
-    return [Device(adapter, adapter.info) for driver in compiling for adapter in driver.adapters()]
+def _discover(name: str) -> list[Device]:
+    try:
+        return [Device(adapter, adapter.info) for adapter in registry.drivers()[name].adapters()]
+    except DeviceError:
+        return []
 
 
 def require_driver() -> None:
     """Raises as `find_device` does where no driver is installed. Where one plainly is, it starts nothing."""
-    if not any(driver.installed() for driver in registry.drivers().values()):
+    if not any(registry.drivers()[name].installed() for name in registry.NAMES):
         find_device()
 
 
 def find_device(spec: DeviceSpec = None) -> Device:
-    """The device for "auto", "gpu", "cpu", an index, a part of a name, or the caller's pyopencl queue or context.
+    """The device that `spec` names, through the fastest driver that matches.
 
-    None stands for GPUCACHE_DEVICE, or else "auto": the best GPU, and without one a CPU device.
+    That is "auto", "gpu", "cpu", a driver such as "cuda" or "cuda:1", a position in `devices()`, a part of a name or
+    of a UUID, or the caller's pyopencl queue or context. None stands for GPUCACHE_DEVICE, or else "auto": the best
+    GPU, and without one a CPU device.
     """
     if isinstance(spec, Device):
         return spec
     if spec is not None and not isinstance(spec, str | int):
         adapter = opencl_compat.adapter_of(spec)
         return Device(adapter, adapter.info)
-    found, wanted = devices(), wanted_device(spec)
-    if not found:
-        raise DeviceError(registry.NO_DEVICE)
-    if matching := [device for index, device in enumerate(found) if _matches(device, index, wanted)]:
-        return matching[best([Candidate(device.info, device.adapter.discrete) for device in matching])]
-    listed = "; ".join(f"{index}: {device}" for index, device in enumerate(found))
-    fault = registry.NO_GPU if wanted == "gpu" else f"no device matches {wanted!r}"
-    raise DeviceError(f"{fault}; choose one of these by its number or name: {listed}")
+    wanted = wanted_device(spec)
+    if found := next(best_matches(wanted), None):
+        return found
+    raise DeviceError(_why_none(wanted))
 
 
-def wanted_device(spec: str | int | None) -> str:
-    return str(os.environ.get("GPUCACHE_DEVICE", "") if spec is None else spec).strip().lower() or "auto"
+def best_matches(wanted: str) -> Iterator[Device]:
+    """Each driver's best device for a text, the fastest driver's first. A driver starts when its turn comes."""
+    if wanted.lstrip("-").isdigit():
+        yield from (device for index, device in enumerate(_listed()) if wanted == str(index))
+        return
+    for driver in registry.drivers().values():
+        if matching := _matching(driver, wanted):
+            yield matching[best([Candidate(device.info, device.adapter.discrete) for device in matching])]
 
 
-def _matches(device: Device, index: int, wanted: str) -> bool:
+def _matching(driver: Driver, wanted: str) -> list[Device]:
+    name, _, position = wanted.partition(":")
+    if name in registry.NAMES:
+        found = devices_of(driver) if name == driver.name else []
+        return [device for n, device in enumerate(found) if position in ("", str(n))]
+    if wanted == "cpu" and driver.only_gpus:
+        return []
+    return [device for device in devices_of(driver) if _matches(device, wanted)]
+
+
+def _matches(device: Device, wanted: str) -> bool:
     if wanted in ("auto", "gpu", "cpu"):
         return wanted in ("auto", "gpu" if device.info.limits.gpu else "cpu")
-    if wanted.lstrip("-").isdigit():
-        return wanted == str(index)
-    return wanted in f"{device} {device.info.identity.platform_version}".lower()
+    return wanted in f"{device} {device.info.identity.platform_version} {device.adapter.uuid}".lower()
+
+
+def _why_none(wanted: str) -> str:
+    fault = registry.NO_GPU if wanted == "gpu" else f"no device matches {wanted!r}"
+    if driver := registry.drivers().get(wanted.partition(":")[0]):
+        try:
+            driver.adapters()
+        except DeviceError as error:
+            fault += f", as {error}"
+    if listed := "; ".join(f"{index}: {device}" for index, device in enumerate(devices())):
+        return f"{fault}; choose one of these by its number or name: {listed}"
+    return f"{fault}; {registry.NO_DEVICE}" if driver else registry.NO_DEVICE

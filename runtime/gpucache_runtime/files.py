@@ -3,7 +3,7 @@
 import mmap
 import os
 from collections.abc import Mapping
-from contextlib import closing, nullcontext
+from contextlib import closing
 
 from gpucache_runtime.binding import HostExecutor
 from gpucache_runtime.device import DeviceSpec
@@ -37,8 +37,11 @@ class GpumFile:
         self._file.close()
 
     def _read(self, offset: int, size: int) -> bytes:
+        """Several threads may call it at once."""
         try:
-            with open(self._path, "rb") if self._file.closed else nullcontext(self._file) as file:
+            if not self._file.closed and hasattr(os, "pread"):  # Where it is missing, an open file cannot be replaced.
+                return os.pread(self._file.fileno(), size, offset)
+            with open(self._path, "rb") as file:
                 file.seek(offset)
                 return file.read(size)
         except OSError as error:

@@ -2,8 +2,6 @@
 
 import os
 
-from gpucache_runtime.errors import DeviceError
-
 _started = _inherited = False
 
 
@@ -21,12 +19,18 @@ def inherited() -> bool:
     return _inherited
 
 
+def mark_started() -> None:
+    global _started
+    _started = True
+
+
 def claim_driver() -> None:
     """Call before any use of a driver."""
-    global _started
     if _inherited:
+        from gpucache_runtime.errors import DeviceError  # `warm_up` does not wait for the schema that it imports.
+
         raise DeviceError(
             "this process was forked after its parent had opened a device, and drivers do not survive that; "
             "load models only after the fork, or use multiprocessing's 'spawn' start method"
         )
-    _started = True
+    mark_started()

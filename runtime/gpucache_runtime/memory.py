@@ -1,19 +1,24 @@
 """A model's device memory: the regions of its tensors, and the pools that hold its weights."""
 
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 from gpucache_runtime.drivers.backend import Backend, Memory
 from gpucache_runtime.errors import DeviceMemoryError
+from gpucache_runtime.threads import in_parallel
 from gpucache_schema import CompiledModel, DeviceLimits, Lifetime, Payload, Storage
 from gpucache_schema.payload import CHUNK_SIZE, Bytes
 
 POOL_SIZE = 1 << 30
 GATHER_SIZE = 1 << 20
 """Smaller pieces of weights are gathered on the host and go to the device together."""
+PARALLEL_FROM = 32 << 20
+"""A pool of this size is read, checked and uploaded by several threads."""
 
-ChunkReader: TypeAlias = Callable[[Payload], Iterable[Bytes]]
+ChunkReader: TypeAlias = Callable[[Payload, int], Bytes]
+"""Gives a payload's chunk by its number. Several threads may call it at once."""
 
 
 class Pool(NamedTuple):
@@ -35,6 +40,29 @@ def plan_pools(model: CompiledModel, limits: DeviceLimits) -> list[Pool]:
         else:
             pools.append(Pool({payload: 0}, payload.size))
     return pools
+
+
+class _Piece(NamedTuple):
+    """A chunk, and its place in a pool."""
+
+    payload: Payload
+    number: int
+    position: int
+    size: int
+
+
+def _batches(pool: Pool) -> list[list[_Piece]]:
+    """What goes to the device in one write: a large chunk, or small ones that follow each other."""
+    batches: list[list[_Piece]] = []
+    for payload, offset in pool.offsets.items():
+        for number, start in enumerate(range(0, payload.size, CHUNK_SIZE)):
+            piece = _Piece(payload, number, offset + start, min(CHUNK_SIZE, payload.size - start))
+            last = batches[-1] if batches else []
+            if last and max(last[0].size, piece.size) < GATHER_SIZE and piece.position < last[0].position + CHUNK_SIZE:
+                last.append(piece)
+            else:
+                batches.append([piece])
+    return batches
 
 
 def padded(size: int, padding: int, limits: DeviceLimits) -> int:
@@ -103,33 +131,35 @@ class ModelMemory:
         for held in (self.regions, *self._claims.values()):
             held.pop(index, None)
 
-    def upload(self, read: ChunkReader = Payload.chunks) -> None:
+    def upload(self, read: ChunkReader) -> None:
         """Fill the pools. The host holds a few chunks at a time, however large the weights are."""
         for pool in self._pools:
             memory = self._allocate(pool.size)
-            gathered, start = bytearray(), 0
-            for payload, position in pool.offsets.items():
-                for chunk in read(payload):
-                    if len(chunk) >= GATHER_SIZE or len(gathered) >= CHUNK_SIZE:
-                        self._backend.write(memory, memoryview(gathered), start)
-                        gathered = bytearray()
-                    if len(chunk) >= GATHER_SIZE:
-                        self._backend.write(memory, chunk, position)
-                    else:
-                        start = start if gathered else position
-                        gathered += bytes(position - start - len(gathered))
-                        gathered += chunk
-                    position += len(chunk)
-            self._backend.write(memory, memoryview(gathered), start)
+            write = partial(self._write, memory, read)
+            if pool.size >= PARALLEL_FROM:
+                in_parallel(write, _batches(pool))
+            else:
+                for batch in _batches(pool):
+                    write(batch)
             for payload, position in pool.offsets.items():
                 self.objects[payload] = self._backend.view(memory, position, payload.size)
 
-    def object_chunks(self, payload: Payload) -> Iterable[Bytes]:
+    def _write(self, memory: Memory, read: ChunkReader, batch: list[_Piece]) -> None:
+        start = batch[0].position
+        if len(batch) == 1:
+            data = read(batch[0].payload, batch[0].number)
+        else:
+            data = memoryview(bytearray(batch[-1].position + batch[-1].size - start))
+            for payload, number, position, size in batch:
+                data[position - start : position - start + size] = read(payload, number)
+        with self._backend.active():
+            self._backend.write(memory, data, start)
+
+    def object_chunk(self, payload: Payload, number: int) -> Bytes:
         """A ChunkReader that takes the weights back from the device."""
-        for start in range(0, payload.size, CHUNK_SIZE):
-            with self._backend.active():
-                chunk = self._backend.read(self.objects[payload], min(CHUNK_SIZE, payload.size - start), start)
-            yield chunk
+        start = number * CHUNK_SIZE
+        with self._backend.active():
+            return self._backend.read(self.objects[payload], min(CHUNK_SIZE, payload.size - start), start)
 
     def contents(self, lifetime: Lifetime) -> dict[int, Bytes]:
         """The bytes of each region of that kind."""

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
-from gpucache_runtime.drivers.protocol import Adapter
+from gpucache_runtime.drivers.protocol import Adapter, Driver
 from gpucache_runtime.drivers.registry import drivers
+from gpucache_runtime.errors import DeviceError
 
 if TYPE_CHECKING:
     import pyopencl as cl
@@ -14,12 +15,20 @@ if TYPE_CHECKING:
 
 Owner: TypeAlias = "cl.CommandQueue | cl.Context | cl.Device"
 """What a caller may pass as a device."""
+D = TypeVar("D", bound="OpenCLAttributes")
 
 
 class OpenCLAttributes:
-    """What a Device tells of its pyopencl objects."""
+    """What a Device tells of its pyopencl objects. One of another driver tells of OpenCL's view of its hardware."""
 
     adapter: Adapter
+
+    def through(self, driver: Driver) -> OpenCLAttributes | None:
+        raise NotImplementedError
+
+    @property
+    def handle(self) -> cl.Device:
+        return self._opencl.handle
 
     @property
     def queue(self) -> cl.CommandQueue:
@@ -32,15 +41,25 @@ class OpenCLAttributes:
 
     @property
     def is_nvidia(self) -> bool:
-        return self._opencl.is_nvidia
+        return self.adapter.info.identity.platform_name in ("CUDA", "NVIDIA CUDA")
 
     @property
     def is_pocl_cpu(self) -> bool:
-        return self._opencl.is_pocl_cpu
+        return self.adapter.driver is driver() and self._opencl.is_pocl_cpu
 
     @property
     def _opencl(self) -> OpenCLAdapter:
-        return cast("OpenCLAdapter", self.adapter)
+        return cast("OpenCLAdapter", seen_by_opencl(self).adapter)
+
+
+def driver() -> Driver:
+    return drivers()["opencl"]
+
+
+def seen_by_opencl(device: D) -> D:
+    if not (found := device.through(driver())):
+        raise DeviceError(f"pyopencl objects and images need an OpenCL driver, and none sees {device}")
+    return cast(D, found)
 
 
 def as_adapter(handle: Any, queue: cl.CommandQueue | None) -> Adapter:
@@ -49,7 +68,7 @@ def as_adapter(handle: Any, queue: cl.CommandQueue | None) -> Adapter:
         return cast(Adapter, handle)
     from gpucache_runtime.drivers.opencl.adapter import OpenCLAdapter
 
-    return OpenCLAdapter(drivers()["opencl"], handle, queue)
+    return OpenCLAdapter(driver(), handle, queue)
 
 
 def adapter_of(owner: object) -> Adapter:
@@ -60,6 +79,9 @@ def adapter_of(owner: object) -> Adapter:
     return as_adapter(queue.device, queue)
 
 
-def is_memory(value: object) -> bool:
-    """Whether it is a pyopencl object, such as a Buffer, an Image or an Array."""
-    return any(cls.__module__.startswith("pyopencl") for cls in type(value).__mro__)
+def is_image(value: object) -> bool:
+    if not driver().owns(value):
+        return False
+    import pyopencl as cl
+
+    return isinstance(value, cl.Image)

@@ -1,63 +1,46 @@
 """Runs one signature: moves its inputs and outputs, or puts the caller's memory in their place."""
 
 import itertools
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, cast
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpucache_runtime import opencl_compat
 from gpucache_runtime.binding import Binding
 from gpucache_runtime.device import Device
 from gpucache_runtime.drivers.backend import Action, Staging
 from gpucache_runtime.errors import InputError
-from gpucache_runtime.inputs import checked_array
 from gpucache_runtime.overflow import OverflowWatch
-from gpucache_runtime.tensors import DeviceTensor, describe, same_layout
-from gpucache_schema import CompiledModel, Port, Signature, Step, TensorDescriptor
+from gpucache_runtime.slots import PerThread, Slot
+from gpucache_runtime.tensors import DeviceTensor
+from gpucache_runtime.threads import MAX_THREADS, in_parallel
+from gpucache_schema import CompiledModel, Port, Signature, Step
 
+LARGE_PORT = 1 << 20
 
-def is_device_object(value: object) -> bool:
-    if value is None or type(value) is np.ndarray:
-        return False
-    return isinstance(value, DeviceTensor) or opencl_compat.is_memory(value)
-
-
-@dataclass(eq=False)
-class _Slot:
-    """A port, and what the caller has put in its place."""
-
-    port: Port
-    what: str
-    written: bool
-    stored: TensorDescriptor | None
-    bound: Any = None
-    external: DeviceTensor | None = None
-    """The caller's memory in the latest run."""
-    converts: bool = True
-    claimed: bool = False
-    """Whether a thread has been handed the model's own memory. From then on the memory depends on who runs."""
-    staging: Staging | None = None
+T = TypeVar("T")
 
 
 class Runner:
-    def __init__(
-        self, binding: Binding, device: Device, model: CompiledModel, signature: Signature, watch: OverflowWatch
-    ) -> None:
-        self._watch = watch
-        self._binding, self._device, self._tensors, self._signature = binding, device, model.tensors, signature
+    """`home` is the device as the caller sees it. That of the binding may have another driver."""
 
-        def slot(port: Port, kind: str) -> _Slot:
+    def __init__(
+        self, binding: Binding, home: Device, model: CompiledModel, signature: Signature, watch: OverflowWatch
+    ) -> None:
+        self._home = home
+        self._binding, self._tensors, self._signature, self._watch = binding, model.tensors, signature, watch
+
+        def slot(port: Port, kind: str) -> Slot:
             stored = model.tensors[port.stored].descriptor if port.converter else None
-            return _Slot(port, f"the {kind} {port.name!r}", kind == "output", stored)
+            return Slot(port, kind, stored, binding.device, home)
 
         self._inputs = [slot(port, "input") for port in signature.inputs]
         self._outputs = [slot(port, "output") for port in signature.outputs]
         self._slots = self._inputs + self._outputs
         self._actions: dict[tuple[bool, ...], Action] = {}
+        self._many_large = sum(slot.port.descriptor.nbytes >= LARGE_PORT for slot in self._slots) >= 2 * MAX_THREADS
 
     def steps(self) -> list[Step]:
         """With the converters of the ports whose `stored` tensor the caller has not replaced."""
@@ -75,53 +58,69 @@ class Runner:
 
     def bind(self, inputs: Mapping[int, Any], outputs: Mapping[int, Any]) -> None:
         pairs = [(self._inputs[n], x) for n, x in inputs.items()] + [(self._outputs[n], x) for n, x in outputs.items()]
-        externals = {slot: self._adopt(slot, value) for slot, value in pairs if value is not None}
+        externals = {slot: slot.adopt(value) for slot, value in pairs if value is not None}
         for slot, value in pairs:
             slot.bound = value
             self._attach(slot, externals.get(slot))
             if value is not None:  # The memory that it replaces is freed.
                 replaced = slot.port.tensor if slot.converts else slot.port.stored
                 self._binding.memory.release(self._tensors[replaced].region)
+                slot.handed_out = PerThread()
 
     def run(self, inputs: Sequence[Any]) -> list[NDArray[Any]]:
         binding, arrays = self._binding, self._prepare(inputs, ())
-        for slot, array in arrays:
-            self._staging(slot).send(binding.memory_of(slot.port.tensor), array)
-        self.action()()
+        memories = {slot: binding.memory_of(slot.port.tensor) for slot in arrays}
+        self._copy_each(lambda slot: self._staging(slot).send(memories[slot], arrays[slot]), list(arrays))
+        self._launch()
         for slot in self._outputs:
             if slot.converts and slot.port.descriptor.nbytes:
                 self._staging(slot).fetch(binding.memory_of(slot.port.tensor))
         binding.backend.wait()
-        results = [self._result(slot) for slot in self._outputs]
+        results = self._copy_each(self._result, self._outputs)
         for slot, result in zip(self._outputs, results, strict=True):
-            self._watch.check(slot.port.name, result, (array for _, array in arrays))
+            self._watch.check(slot.port.name, result, arrays.values())
         return results
 
     def enqueue(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> list[DeviceTensor]:
-        backend = self._binding.tensor_backend
-        for slot, array in self._prepare(inputs, outputs):
-            backend.write_later(self._binding.memory_of(slot.port.tensor), array)
-        self.action()()
-        done = backend.flush()
+        binding = self._binding
+        for slot, array in self._prepare(inputs, outputs).items():
+            binding.backend.write_later(binding.memory_of(slot.port.tensor), array)
+        self._launch()
+        done = binding.backend.flush()
         for slot in self._slots:
-            if slot.external is not None:
+            if slot.external and slot.external.device.driver is binding.device.driver:
                 slot.external.used_until(done)
         return [slot.external or self._own_tensor(slot) for slot in self._outputs]
 
-    def _prepare(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> list[tuple[_Slot, NDArray[Any]]]:
+    def _copy_each(self, copy: Callable[[Slot], T], slots: Sequence[Slot]) -> list[T]:
+        """Threads share out the ports if many are large, as those of a language model's cache are."""
+
+        def in_any_thread(slot: Slot) -> T:
+            with self._binding.backend.active():
+                return copy(slot)
+
+        return in_parallel(in_any_thread, slots) if self._many_large else list(map(copy, slots))
+
+    def _launch(self) -> None:
+        for slot in self._inputs:
+            if slot.external and slot.stand_in:
+                slot.stand_in.copy_from(slot.external)
+        self.action()()
+        for slot in self._outputs:
+            if slot.external and slot.stand_in:
+                slot.external.copy_from(slot.stand_in)
+
+    def _prepare(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> dict[Slot, NDArray[Any]]:
         """Check everything, then put the caller's memory in place. Returns the arrays that are left to be sent."""
         if len(inputs) != len(self._inputs):
             names = [slot.port.name for slot in self._inputs]
             raise InputError(f"the model takes {len(names)} inputs, {names}, but was given {len(inputs)}")
-        arrays, externals = [], {}
+        arrays, externals = {}, {}
         for slot, given in zip(self._slots, [*inputs, *(outputs or [None] * len(self._outputs))], strict=True):
-            value = slot.bound if given is None else given
-            if value is None and not slot.written:
-                raise InputError(f"{slot.what} is missing")
-            if value is not None and (slot.written or is_device_object(value)):
-                externals[slot] = self._adopt(slot, value)
-            elif value is not None and (array := checked_array(value, slot.port.descriptor, slot.what)).size:
-                arrays.append((slot, array))
+            if isinstance(value := slot.resolve(given), DeviceTensor):
+                externals[slot] = value
+            elif value is not None and value.size:
+                arrays[slot] = value
         if externals:
             self._check_apart(externals)
         for slot in self._slots:
@@ -129,30 +128,14 @@ class Runner:
                 self._attach(slot, externals.get(slot))
         return arrays
 
-    def _adopt(self, slot: _Slot, value: Any) -> DeviceTensor:
-        """The caller's memory as the dense tensor of the port, or else as the one that the kernels use."""
-        backend, dense = self._binding.tensor_backend, slot.port.descriptor
-        if isinstance(value, DeviceTensor):
-            layouts = [layout for layout in (dense, slot.stored) if layout]
-            if not any(same_layout(value.descriptor, layout) for layout in layouts):
-                raise InputError(
-                    f"{slot.what} takes {' or '.join(map(describe, layouts))}, but was given "
-                    f"{describe(value.descriptor)}; gpucache.convert changes a tensor's storage and type"
-                )
-            value.join(self._device, slot.what)
-        else:
-            descriptor = slot.stored if slot.stored and backend.is_image(value) else dense
-            value = DeviceTensor.around(value, descriptor, self._device, slot.what)
-        backend.check_access(value.memory, slot.written, slot.what)
-        return cast(DeviceTensor, value)
-
-    def _check_apart(self, externals: dict[_Slot, DeviceTensor]) -> None:
+    def _check_apart(self, externals: dict[Slot, DeviceTensor]) -> None:
         """Kernels take it for granted that nothing else lies where an output does."""
         binding, spans = self._binding, []
         for position, slot in enumerate(self._slots):
-            external = externals.get(slot)
-            region = self._tensors[slot.port.tensor].region
-            base, start = binding.tensor_backend.address(external.memory if external else binding.memory.region(region))
+            if external := externals.get(slot):
+                base, start = external.backend.address(external.allocation)
+            else:
+                base, start = binding.backend.address(binding.memory.region(self._tensors[slot.port.tensor].region))
             spans.append((base, start, (external or slot.port).descriptor.nbytes, position))
         spans.sort()
         for n, (base, start, size, position) in enumerate(spans):
@@ -163,31 +146,32 @@ class Runner:
                 if last.written:
                     raise InputError(f"{last.what} would overwrite {first.what}; give it memory of its own")
 
-    def _attach(self, slot: _Slot, external: DeviceTensor | None) -> None:
-        port, binding = slot.port, self._binding
-        slot.external = external
-        slot.converts = external is None or same_layout(external.descriptor, port.descriptor)
+    def _attach(self, slot: Slot, external: DeviceTensor | None) -> None:
+        port, binding, used = slot.port, self._binding, slot.attach(external)
         for tensor in (port.tensor, port.stored) if slot.stored else (port.tensor,):
             region = self._tensors[tensor].region
             replaced = slot.converts == (tensor == port.tensor)
-            binding.use(region, external.memory if external and replaced else binding.memory.region(region))
+            binding.use(region, used.allocation if used and replaced else binding.memory.region(region))
 
-    def _staging(self, slot: _Slot) -> Staging:
+    def _staging(self, slot: Slot) -> Staging:
         if slot.staging is None:
             slot.staging = self._binding.backend.staging(slot.port.descriptor)
         return slot.staging
 
-    def _result(self, slot: _Slot) -> NDArray[Any]:
+    def _result(self, slot: Slot) -> NDArray[Any]:
         descriptor = slot.port.descriptor
         if slot.external is not None and not slot.converts:
             return slot.external.download().astype(descriptor.dtype.numpy, copy=False).reshape(descriptor.shape)
         return self._staging(slot).result() if descriptor.nbytes else np.empty(descriptor.shape, descriptor.dtype.numpy)
 
-    def _own_tensor(self, slot: _Slot) -> DeviceTensor:
+    def _own_tensor(self, slot: Slot) -> DeviceTensor:
         """No other thread's run will overwrite it."""
-        port = slot.port
-        self._binding.memory.claim(self._tensors[port.tensor].region)
-        slot.claimed = True
-        tensor = DeviceTensor(port.descriptor, device=self._device, memory=self._binding.memory_of(port.tensor))
-        tensor._on_download = partial(self._watch.check, port.name)
-        return tensor
+        if slot.handed_out.tensor is None:
+            port, binding = slot.port, self._binding
+            binding.memory.claim(self._tensors[port.tensor].region)
+            tensor = DeviceTensor(port.descriptor, device=binding.device, memory=binding.memory_of(port.tensor))
+            tensor._on_download = partial(self._watch.check, port.name)
+            if self._home.external:  # Its `memory` must be of the caller's context.
+                tensor.move_to(self._home)
+            slot.handed_out.tensor, slot.claimed = tensor, True
+        return slot.handed_out.tensor

@@ -12,15 +12,18 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from gpucache_runtime.arenas import Arena
 from gpucache_runtime.binding import HostExecutor
 from gpucache_runtime.device import DeviceSpec, find_device
 from gpucache_runtime.drivers.backend import Action, Launch
+from gpucache_runtime.drivers.registry import slower_than
 from gpucache_runtime.errors import DeviceError, InputError
 from gpucache_runtime.forks import claim_driver, inherited
 from gpucache_runtime.opening import Opener
 from gpucache_runtime.overflow import OverflowWatch
-from gpucache_runtime.ports import Runner, is_device_object
-from gpucache_runtime.tensors import Arena, DeviceTensor
+from gpucache_runtime.ports import Runner
+from gpucache_runtime.slots import driver_of
+from gpucache_runtime.tensors import DeviceTensor
 from gpucache_schema import CompiledModel, Lifetime, Operation
 from gpucache_schema.upgrade import upgrade
 
@@ -29,8 +32,8 @@ class Session:
     """Binds a model once, and runs its signatures. Threads may share it: their runs take turns.
 
     Every payload is read and checked while it opens, and none afterwards. `executor` names a driver. "auto" takes the
-    fastest that can run the binaries, and moves to the device's own when the caller first uses device memory.
-    An input is an array, a DeviceTensor, or a pyopencl Buffer, Image or Array.
+    fastest that can run the binaries, and moves to the device's own if the first device memory that it meets is not
+    that driver's. An input is an array, a DeviceTensor, or whatever memory a DeviceTensor can describe.
     """
 
     def __init__(
@@ -42,17 +45,22 @@ class Session:
         executor: str = "auto",
         arena: Arena | None = None,
     ) -> None:
-        self.model, self.device = model, find_device(device)
-        self._arena = arena
+        asked = find_device(device)
+        suited = asked.suited_to(model)
+        self.model, self.device = model, asked.home_for(suited)
+        if executor in [driver.name for driver in slower_than(suited.driver)]:  # It cannot run these kernels.
+            executor = "auto"
+        self._arena, self._may_move = arena, executor == "auto" and self.device is suited
+        self._shares_queue = False
         self._lock = threading.RLock() if arena is None else arena.lock
         self._signatures = {signature.key: signature for signature in model.signatures}
         self._runners: dict[str, Runner] = {}
         self._watch = OverflowWatch(model.recipe.precision)
-        self._opener = Opener(upgrade(model), self.device, host or {}, executor, arena)
+        self._opener = Opener(upgrade(model), suited, host or {}, executor, arena)
         with self._lock:
             self._binding = self._opener.open()
         self._closed = False
-        self.executor = self._opener.driver.name
+        self.executor = self._binding.device.driver.name
 
     @property
     def nbytes(self) -> int:
@@ -61,17 +69,17 @@ class Session:
 
     def run(self, key: str, inputs: Sequence[Any]) -> list[NDArray[Any]]:
         """Run a signature and wait. Inputs and outputs are in its ports' order; None stands for a bound input."""
-        with self._using(key, any(map(is_device_object, inputs))) as runner:
+        with self._using(key, _on_devices(inputs)) as runner:
             return runner.run(inputs)
 
     def enqueue(self, key: str, inputs: Sequence[Any], outputs: Sequence[Any] = ()) -> list[DeviceTensor]:
         """Start a run and return its outputs on the device. It waits only where the host has a step to take."""
-        with self._using(key, tensors=True) as runner:
+        with self._using(key, [*inputs, *outputs]) as runner:
             return runner.enqueue(inputs, outputs)
 
     def bind(self, key: str, inputs: Mapping[int, Any], outputs: Mapping[int, Any]) -> None:
         """Use the caller's memory for the ports at these positions from now on. None undoes it."""
-        with self._using(key, tensors=True) as runner:
+        with self._using(key, [*inputs.values(), *outputs.values()]) as runner:
             runner.bind(inputs, outputs)
 
     def wait(self) -> None:
@@ -102,7 +110,7 @@ class Session:
 
             return run
 
-        with self._using(key, any(map(is_device_object, inputs))) as runner:
+        with self._using(key, _on_devices(inputs)) as runner:
             memory = self._binding.memory
             state = memory.contents(Lifetime.STATE)
             try:
@@ -167,25 +175,38 @@ class Session:
         return tensor
 
     @contextmanager
-    def _using(self, key: str | None, tensors: bool = False) -> Iterator[Any]:
-        """Hold the session, and give the Runner of a signature. `tensors` says that it will use device tensors."""
+    def _using(self, key: str | None, shared: Sequence[Any] | None = None) -> Iterator[Any]:
+        """Hold the session, and give the Runner of a signature. A call with device memory passes its values."""
         claim_driver()  # Before the lock, which a fork may have copied in its held state.
         with self._lock:
             if self._closed:
                 raise DeviceError("the model is closed; load it again")
             if key is not None and key not in self._signatures:
                 raise InputError(f"the model has no signature {key!r}; it has {list(self._signatures)}")
-            if tensors and self._opener.driver is not self.device.adapter.driver:
-                self._binding = self._opener.go_home(self._binding)
-                self.executor = self._opener.driver.name
-                self._runners.clear()
+            if shared is not None and not self._shares_queue:
+                self._share_queue(shared)
             with self._binding.backend.active():
                 if self._arena is not None:
-                    self._binding.use_arenas(self._arena.blocks)
+                    self._binding.use_arenas(self._arena.blocks_of(self._binding.device))
                 if key is not None and key not in self._runners:
                     signature = self._signatures[key]
                     self._runners[key] = Runner(self._binding, self.device, self.model, signature, self._watch)
                 yield None if key is None else self._runners[key]
+
+    def _share_queue(self, values: Sequence[Any]) -> None:
+        """Settle on a driver, and from now on stay in order with the device's tensors and other models."""
+        running = self._binding.device
+        if self._may_move and running is not self.device and running.driver not in map(driver_of, values):
+            self._binding = self._opener.go_home(self._binding)
+            self.executor = self.device.driver.name
+            self._runners.clear()
+        with self._binding.backend.active():
+            self._binding.backend.share_queue(True)
+        self._shares_queue = True
+
+
+def _on_devices(inputs: Sequence[Any]) -> Sequence[Any] | None:
+    return inputs if any(map(driver_of, inputs)) else None
 
 
 def _resources(model: CompiledModel) -> dict[object, int]:

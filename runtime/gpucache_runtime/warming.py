@@ -1,24 +1,24 @@
-"""Starts the drivers beside the rest of a load."""
+"""Starts a driver beside the rest of a load. It imports next to nothing, so that it can come before the imports."""
 
+import functools
 import threading
-from contextlib import suppress
 
-from gpucache_runtime.device import DeviceSpec, wanted_device
-from gpucache_runtime.drivers.protocol import Driver
-from gpucache_runtime.drivers.registry import drivers
-from gpucache_runtime.errors import DeviceError
+from gpucache_runtime.device_text import ANY_GPU, wanted_device
+from gpucache_runtime.drivers.starters import STARTERS
+from gpucache_runtime.forks import inherited
 
 
-def warm_up(device: DeviceSpec = None, executor: str = "auto") -> None:
+def warm_up(device: object = None, executor: str = "auto") -> None:
     """Return at once, while a thread opens the card that `device` is likely to name. Call it first in a load.
 
     That takes a fifth of a second outside Python, in which the rest can be imported and the entry read.
     """
-    if (device is None or isinstance(device, str)) and wanted_device(device) in ("auto", "gpu"):
-        threading.Thread(target=_start, args=([*drivers().values()], executor), name="gpucache-warm-up").start()
+    if (device is None or isinstance(device, str)) and not inherited():
+        for name in STARTERS:
+            if wanted_device(device).partition(":")[0] in (*ANY_GPU, name):
+                _start(name, executor in ("auto", name))
 
 
-def _start(found: list[Driver], executor: str) -> None:
-    for driver in found:
-        with suppress(DeviceError):  # Most machines lack some drivers, and a real failure is met again on first use.
-            driver.warm_up(needed=executor in ("auto", driver.name))
+@functools.cache
+def _start(name: str, needed: bool) -> None:
+    threading.Thread(target=STARTERS[name], args=(needed,), name="gpucache-warm-up").start()

@@ -45,8 +45,8 @@ class Payload:
 
     def chunk_sizes(self) -> Iterator[tuple[bytes, int]]:
         """The digest and size of each chunk that lies outside the FlatBuffer."""
-        for n, start in enumerate(range(0, len(self.digests), DIGEST_SIZE)):
-            yield self.digests[start : start + DIGEST_SIZE], min(CHUNK_SIZE, self.size - n * CHUNK_SIZE)
+        for start in range(0, len(self.digests), DIGEST_SIZE):
+            yield self._digest_and_size(start // DIGEST_SIZE)
 
     def chunks(self) -> Iterator[Bytes]:
         """The contents piece by piece. Each piece is checked against its digest before it is handed out."""
@@ -54,6 +54,14 @@ class Payload:
             yield self.inline
         for name, size in self.chunk_sizes():
             yield self.chunk(name, size)
+
+    def chunk_at(self, number: int) -> Bytes:
+        """That piece of `chunks`."""
+        return self.chunk(*self._digest_and_size(number)) if self.digests else self.inline
+
+    def _digest_and_size(self, number: int) -> tuple[bytes, int]:
+        name = self.digests[number * DIGEST_SIZE : (number + 1) * DIGEST_SIZE]
+        return name, min(CHUNK_SIZE, self.size - number * CHUNK_SIZE)
 
     def chunk(self, name: bytes, size: int) -> Bytes:
         """One chunk of `chunk_sizes`, checked."""

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 from gpucache.build.features import FeatureQuery
 from gpucache.build.worker import LocalWorker
 from gpucache_schema import Program
-from support.graphs import DictMemo
+from support.graphs import Cases, DictMemo, small_gpu
 
 PROBES = {
     "sound": Program("__kernel void sound(__global int* out) { *out = 1; }"),
@@ -21,3 +21,14 @@ def test_probes_are_built_once_and_judged_apart(card, monkeypatch):
     assert FeatureQuery(workers, memo).result() == listed | {"sound"}
     workers.members, workers.start = [], None
     assert FeatureQuery(workers, memo).result() == listed | {"sound"}
+
+
+def test_kernels_are_written_again_when_a_probe_fails(monkeypatch):
+    device, c = small_gpu(), Cases()
+    monkeypatch.setattr(type(device.compiler), "probes", lambda *_: {"overlap": PROBES["broken"]})
+    monkeypatch.setattr("gpucache.build.workers.python_executable", lambda: None)
+    x, data = c.input((8,))
+    c.expect("y", c.map(lambda a: a + a, x), 2 * data)
+    model = c.compile(device)
+    assert not model.programs[0].overlaps
+    c.check(model, device)

@@ -4,7 +4,7 @@ import pytest
 
 import gpucache
 from gpucache_runtime.drivers.opencl import backend
-from support.cache_fixtures import cache, net, no_unexpected_warnings, seed  # noqa: F401
+from support.cache_fixtures import cache, net, no_unexpected_warnings, seed, seeds  # noqa: F401
 from support.caching import scaling
 
 

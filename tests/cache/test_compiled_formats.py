@@ -11,6 +11,7 @@ import gpucache
 from gpucache_runtime import Device, find_device
 from gpucache_schema import CompiledModel, decode, encode
 from support import kinds
+from support.graphs import opencl_device
 from support.litert import fault, invoke, reference
 
 FOLDERS = sorted((Path(__file__).parents[1] / "golden" / "compiled").iterdir())
@@ -26,7 +27,7 @@ def made_for(golden):
 
 
 def made_here(golden):
-    ours, theirs = find_device().info.identity, made_for(golden).identity
+    ours, theirs = opencl_device().info.identity, made_for(golden).identity
     if replace(ours, host_architecture=theirs.host_architecture) != theirs:
         return False
     if not made_for(golden).limits.gpu and "avx512f" not in Path("/proc/cpuinfo").read_text():

@@ -17,6 +17,7 @@ def stored_binary(source):
         return model.compiled.programs[0].binary.read()
 
 
+@pytest.mark.opencl
 def test_half_a_binary_is_rebuilt_for_every_entry_that_shares_it(cache, net, driver):
     loads(scaling(3), 3)
     binary = stored_binary(net)
@@ -32,6 +33,7 @@ def test_half_a_binary_is_rebuilt_for_every_entry_that_shares_it(cache, net, dri
     assert loads(net, 2).hit and loads(scaling(3), 3).hit and cache.check() == []
 
 
+@pytest.mark.opencl
 def test_a_flipped_bit_in_a_shared_weight_is_repaired(cache, net, driver):
     twin = scaling(2) + b"another file with the same weights"
     loads(twin, 2)
@@ -52,6 +54,7 @@ def test_a_row_that_leads_to_another_model_is_not_believed(cache, net):
     assert loads(net, 2).reason.startswith("damaged")
 
 
+@pytest.mark.opencl
 def test_a_refused_binary_is_rebuilt(cache, net, driver):
     driver.refusals = 1
     report = loads(net, 2, executor="opencl")
@@ -60,6 +63,7 @@ def test_a_refused_binary_is_rebuilt(cache, net, driver):
     assert loads(net, 2).hit
 
 
+@pytest.mark.opencl
 def test_a_driver_that_refuses_its_own_binaries(cache, net, driver):
     driver.refusals, contents = 100, []
     for _ in range(2):

@@ -81,12 +81,14 @@ def test_all_signatures_serve_a_request_for_one():
 @pytest.mark.parametrize(
     ("part", "value", "words"), [("driver_version", "999.1", "driver"), ("address_bits", 32, "address bits")]
 )
+@pytest.mark.opencl
 def test_another_driver_misses_by_name_and_sees_no_old_binary(cache, net, driver, part, value, words):
     old = getattr(other_driver().info.identity, part)
     assert why(net, device=other_driver(**{part: value}), executor="opencl") == f"{words} changed from {old} to {value}"
     assert driver.binaries_seen == []
 
 
+@pytest.mark.opencl
 def test_reasons_name_the_part_that_differs(cache, net):
     assert why(net, precision="mixed") == "only cached for precision fp32"
     assert (

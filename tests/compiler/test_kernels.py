@@ -9,19 +9,34 @@ from gpucache.build.features import FeatureQuery
 from gpucache.build.workers import Workers
 from gpucache.compiler.ir.primitives import Weights
 from gpucache_runtime import Device, find_device
+from gpucache_runtime.drivers.registry import drivers
 from gpucache_schema import DataType, Layout, Lifetime, Storage
 from gpucache_schema.tensor import Slices
 from support import families
-from support.graphs import Cases, DictMemo, small_gpu
+from support.graphs import Cases, DictMemo, opencl_device, small_gpu
 
 STORAGES = ["auto", *(storage.name.lower() for storage in Storage)]
 TOLERANCES = {"fp32": 1e-5, "mixed": 3e-3, "fp16": 1e-2}
 
 
+@pytest.fixture(scope="module", params=["opencl", "cuda"])
+def device(request):
+    """The default hardware, through each driver that has a compiler for it."""
+    found = find_device().through(drivers()[request.param])
+    if not found or found.compiler.obstacle(found.adapter):
+        pytest.skip("needs an NVIDIA GPU")
+    return found
+
+
 @pytest.fixture(scope="module")
-def features():
-    with Workers(find_device()) as workers:
+def features(device):
+    with Workers(device) as workers:
         return FeatureQuery(workers, DictMemo()).result()
+
+
+def skip_without(device, storage):
+    if storage not in ("auto", "buffer") and not any(device.info.limits.image_2d_size):
+        pytest.skip("needs images")
 
 
 def cases(*builders):
@@ -33,9 +48,10 @@ def cases(*builders):
 
 @pytest.mark.parametrize("precision", TOLERANCES)
 @pytest.mark.parametrize("storage", STORAGES)
-def test_every_family_under_every_storage_and_precision(storage, precision, features):
+def test_every_family_under_every_storage_and_precision(storage, precision, device, features):
+    skip_without(device, storage)
     c = cases(*families.FAMILIES)
-    model = c.source_only(features=features, storage=storage, precision=precision)
+    model = c.source_only(device, features=features, storage=storage, precision=precision)
     c.check(model, tolerance=TOLERANCES[precision])
 
     ports = model.signatures[0].inputs + model.signatures[0].outputs
@@ -52,8 +68,9 @@ def test_every_family_under_every_storage_and_precision(storage, precision, feat
 
 
 @pytest.mark.parametrize(("storage", "precision"), [("auto", "fp32"), ("texture_2d", "mixed")])
-def test_gpu_variants_under_small_limits(storage, precision, features):
-    c, device = cases(*families.FAMILIES), small_gpu()
+def test_gpu_variants_under_small_limits(storage, precision, device, features):
+    skip_without(device, storage)
+    c, device = cases(*families.FAMILIES), small_gpu(device)
     model = c.source_only(device, features=features, storage=storage, precision=precision)
     assert any(op.variant.startswith("gemm_gpu") for op in model.operations())
     c.check(model, device, TOLERANCES[precision])
@@ -61,10 +78,10 @@ def test_gpu_variants_under_small_limits(storage, precision, features):
 
 @pytest.mark.parametrize("forced", [False, True], ids=["own", "small_gpu"])
 @pytest.mark.parametrize(("seed", "precision"), [(0, "fp32"), (1, "mixed")])
-def test_any_variant_is_right(seed, precision, forced, features):
+def test_any_variant_is_right(seed, precision, forced, device, features):
     c, device, rng = (
         cases(families.large_products, families.odd_rows),
-        small_gpu() if forced else None,
+        small_gpu(device) if forced else device,
         np.random.default_rng(seed),
     )
     model = c.source_only(device, lambda options: options[rng.integers(len(options))], features, precision=precision)
@@ -73,7 +90,7 @@ def test_any_variant_is_right(seed, precision, forced, features):
 
 @pytest.mark.parametrize(("vector_width", "cores"), [(4, 1), (16, 48)])
 def test_cpu_variants_for_other_processors(vector_width, cores):
-    c, real = cases(families.large_products, families.odd_rows), find_device()
+    c, real = cases(families.large_products, families.odd_rows), opencl_device()
     limits = replace(real.info.limits, gpu=False, vector_width=vector_width, compute_units=cores, local_memory=32 << 10)
     device = Device(real.handle, replace(real.info, limits=limits))
     c.check(c.source_only(device), device)
@@ -82,11 +99,11 @@ def test_cpu_variants_for_other_processors(vector_width, cores):
 @pytest.mark.gpu
 @pytest.mark.parametrize("precision", ["mixed", "fp16"])
 @pytest.mark.parametrize("seed", range(3))
-def test_matrix_units_are_used_and_right(seed, precision, features):
+def test_matrix_units_are_used_and_right(seed, precision, device, features):
     if "mma" not in features:
         pytest.skip("no matrix units")
     c, rng = cases(families.large_products), np.random.default_rng(seed)
-    model = c.source_only(None, lambda options: options[rng.integers(len(options))], features, precision=precision)
+    model = c.source_only(device, lambda options: options[rng.integers(len(options))], features, precision=precision)
     assert sum(op.variant.startswith("gemm_mma") for op in model.operations()) >= 7
     c.check(model, tolerance=TOLERANCES[precision])
 
@@ -101,7 +118,7 @@ def test_a_row_too_long_for_local_memory():
 
 def test_a_tensor_past_the_image_limits_takes_a_buffer():
     c = Cases()
-    x, data = c.input((1, 1, find_device().info.limits.image_2d_size[0] + 1, 2))
+    x, data = c.input((1, 1, opencl_device().info.limits.image_2d_size[0] + 1, 2))
     c.expect("wide", c.map(lambda a: a + a, x), data + data)
     model = c.source_only(storage="texture_2d")
     assert {tensor.descriptor.storage for tensor in model.tensors} == {Storage.BUFFER}

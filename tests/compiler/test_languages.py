@@ -1,15 +1,16 @@
 """The portable kernels in the languages other than OpenCL C, which their compilers must accept."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 from gpucache import UnsupportedError
 from gpucache.compiler.ir.tracing import verbatim
-from gpucache_schema import BinaryFormat, Language, Payload
-from support import compilers, families, formulas
+from gpucache_runtime.drivers.cuda.compiler import cubin
+from gpucache_runtime.targets import find_target
+from gpucache_schema import Language
+from support import compilers, cubins, families, formulas
 from support.graphs import Cases, small_gpu
+from support.nvidia import needs_nvrtc, skip_unless_nvrtc_knows
 
 PORTABLE = {"pointwise", "reduce_rows", "reduce_columns", "gemm_gpu"}
 SETTINGS = pytest.mark.parametrize(("storage", "precision"), [("auto", "fp32"), ("auto", "mixed"), ("buffer", "fp32")])
@@ -37,12 +38,25 @@ def lacking(model, binary):
     return {operation.kernel for operation in model.operations() if operation.kernel.encode() not in binary}
 
 
+@needs_nvrtc
 @SETTINGS
 def test_nvrtc_compiles_every_portable_family(storage, precision):
     _, model = everything(Language.CUDA_C, storage, precision, small_gpu())
-    cubin = compilers.cubin(model.programs[0], "sm_75")
-    assert cubin.startswith(b"\x7fELF")
-    assert not lacking(model, cubin)
+    binary = cubin(model.programs[0], find_target("sm_75").info)
+    assert binary.startswith(b"\x7fELF")
+    assert not lacking(model, binary)
+
+
+@pytest.mark.parametrize("architecture", cubins.REGISTERS_OF_A_BLOCK)
+def test_any_variant_in_half_precision_keeps_to_the_limits_of_its_architecture(architecture):
+    skip_unless_nvrtc_knows(architecture)
+    c, rng, device = Cases(), np.random.default_rng(0), find_target(architecture)
+    for family in (families.large_products, families.reductions):
+        family(c)
+    features = device.compiler.features(device.adapter)
+    model = c.source_only(device, lambda options: options[rng.integers(len(options))], features, precision="fp16")
+    assert any(operation.variant.startswith("gemm_mma") for operation in model.operations()) == ("mma" in features)
+    cubins.check_limits(model, [cubin(program, device.info) for program in model.programs], architecture)
 
 
 @SETTINGS
@@ -51,16 +65,6 @@ def test_slang_compiles_every_portable_family(storage, precision):
     module = compilers.spirv(model.programs[0])
     assert module.startswith((0x07230203).to_bytes(4, "little"))
     assert not lacking(model, module)
-
-
-@pytest.mark.gpu
-@SETTINGS
-def test_the_kernels_in_cuda_c_compute_the_same(storage, precision, gpu):
-    architecture = compilers.architecture(gpu)
-    c, model = everything(Language.CUDA_C, storage, precision, gpu)
-    binary = Payload.of(compilers.cubin(model.programs[0], architecture))
-    program = replace(model.programs[0], format=BinaryFormat.CUDA_CUBIN, binary=binary)
-    c.check(replace(model, programs=(program,)), gpu, 1e-5 if precision == "fp32" else 3e-3)
 
 
 def test_a_users_opencl_is_refused_in_another_language():

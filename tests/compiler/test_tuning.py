@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import pytest
 
+from gpucache.build.worker import LocalWorker
 from gpucache.compiler import compile_graph
 from gpucache.compiler.ir.primitives import Weights, Window
 from gpucache.compiler.passes import optimise
@@ -68,9 +69,10 @@ class Miscompiled(Variant):
 
 def test_a_candidate_with_a_wrong_result_cannot_win():
     device, graph = find_device(), network(0).graph()
-    target = Target(device.compiler.language, device.info.limits)
+    target = Target(device.driver.language, device.info.limits)
     optimise(graph, target)
     job = schedule(graph, target).jobs[0]
     first, second = variants(job, target)[:2]
-    trial.prepare(device, "conv", trial.model(job, [first, Miscompiled(first), second], device.info, target))
-    assert [math.isfinite(seconds) for seconds in trial.measure(device, "conv")] == [True, False, True]
+    model = trial.model(job, [first, Miscompiled(first), second], device.target, target)
+    timer = trial.prepare(LocalWorker(device), "conv", model, "fp32")
+    assert [math.isfinite(seconds) for seconds in timer()] == [True, False, True]

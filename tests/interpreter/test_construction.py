@@ -71,7 +71,9 @@ def test_a_server_may_construct_it_and_then_fork(net):
     assert outcomes == [[[], 2, False, True], [[], 2, True, False], [[], 2, True, False]]
 
 
-def test_constructing_raises_where_no_driver_is_installed(net, tmp_path):
+def test_constructing_raises_where_no_driver_is_installed(net, tmp_path, card):
+    if card.is_nvidia:
+        pytest.skip("libcuda cannot be hidden")
     code = f"""
 try:
     gpucache.Interpreter(model_path={str(net)!r})

@@ -1,1 +1,1 @@
-from support.cache_fixtures import cache, net, no_unexpected_warnings, seed  # noqa: F401
+from support.cache_fixtures import cache, net, no_unexpected_warnings, seed, seeds  # noqa: F401

@@ -49,6 +49,7 @@ def test_retrained_weights_compile_and_tune_nothing(cache, net, monkeypatch):
     assert (report.reason, report.compiled_kernels, report.tune) == ("same architecture, other weights", 0, "quick")
 
 
+@pytest.mark.opencl
 def test_a_driver_update_rebuilds_only_binaries(cache, net, seed, gpum, tmp_path, monkeypatch):
     """From a whole cache, a name, a read-only layer and a .gpum file."""
     gpucache.precompile(scaling(3), name="three", tune="off")
@@ -117,6 +118,7 @@ def test_a_gpum_file_runs_without_a_database(gpum, tmp_path, monkeypatch, stream
             gpucache.load(tmp_path / "bad.gpum")
 
 
+@pytest.mark.opencl
 def test_an_edited_gpum_file_is_rebuilt_as_itself(gpum, net):
     def other_weights(operation):
         (owned,) = operation.arguments.objects

@@ -1,5 +1,7 @@
 """`explain` says what `load` then does."""
 
+import pytest
+
 import gpucache
 from support.caching import damage_chunk, flip_a_bit, footprint, other_driver, scaling, weights
 
@@ -29,6 +31,7 @@ def test_a_name_that_nobody_gave_is_a_miss(cache):
     assert action(None, name="nobody") == "miss"
 
 
+@pytest.mark.opencl
 def test_a_driver_update_rebuilds(cache, net):
     updated = other_driver(driver_version="99.0")
     assert action(net, device=updated, compile=False) == "miss"
@@ -50,11 +53,13 @@ def test_a_damaged_weight_needs_the_file(cache, net):
     assert action(net) == "compile"
 
 
+@pytest.mark.opencl
 def test_an_entry_with_damaged_weights_is_not_rebuilt_for_a_new_driver(cache, net):
     damage_chunk(cache.path, weights(2).tobytes(), flip_a_bit)
     assert action(net, device=other_driver(driver_version="99.0")) == "compile"
 
 
+@pytest.mark.opencl
 def test_a_gpum_file_of_another_driver_is_rebuilt_once(cache, net, tmp_path):
     gpucache.precompile(net, output=tmp_path / "net.gpum", tune="off")
     updated = other_driver(driver_version="99.0")

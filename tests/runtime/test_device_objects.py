@@ -99,8 +99,8 @@ def test_an_image_in_the_models_storage_skips_the_converter(textures):
         assert_array_equal(net.run(X + 1)["y"], 2 * X + 2)
 
 
-def test_chained_models_send_nothing_through_the_host(buffers, textures, monkeypatch):
-    x = DeviceTensor(DENSE.with_array(X))
+def test_chained_models_send_nothing_through_the_host(buffers, textures, card, monkeypatch):
+    x = DeviceTensor(DENSE.with_array(X), device=card)
     with model(buffers, "affine", executor="opencl") as first, model(textures) as second:
         with monkeypatch.context() as patch:
             for module in (backend, transfers):
@@ -137,7 +137,7 @@ def test_state_survives_the_first_opencl_object(buffers):
     """On NVIDIA the session moves from CUDA to OpenCL here."""
     with model(buffers, "sum") as net:
         net.run(X)
-        assert_array_equal(net.run(DeviceTensor(DENSE.with_array(X)))["y"], WEIGHTS + 2 * X + 5)
+        assert_array_equal(net.run(DeviceTensor(DENSE.with_array(X)).memory)["y"], WEIGHTS + 2 * X + 5)
         assert net.session.executor == "opencl"
         assert_array_equal(net.session.run("affine", [X])[0], AFFINE)
 
@@ -150,7 +150,7 @@ def test_memory_that_does_not_fit_is_refused(buffers, textures, queue, card):
     cases = [
         (buffer(100), None, "the input 'x' takes a buffer of 1024 bytes .* one of 100"),
         (buffer(X.nbytes, context=card.context), None, "another OpenCL context"),
-        (DeviceTensor(DENSE), None, "another OpenCL context"),
+        (DeviceTensor(DENSE, device=card), None, "another OpenCL context"),
         (cl_array.empty(queue, SHAPE, np.int32), None, "given a dense int32"),
         (cl_array.empty(queue, SHAPE, np.float32, order="F"), None, "row-major"),
         (DeviceTensor(TEXTURE, device=queue), None, "gpucache.convert"),

@@ -28,7 +28,8 @@ def pretended(card, name, vendor, gpu, discrete, units, memory):
     identity = replace(card.info.identity, device_name=name, device_vendor=vendor)
     limits = replace(card.info.limits, gpu=gpu, compute_units=units, global_memory=memory)
     return Device(
-        SimpleNamespace(host_unified_memory=not discrete), replace(card.info, identity=identity, limits=limits)
+        SimpleNamespace(driver=card.driver, external=False, discrete=discrete, uuid=""),
+        replace(card.info, identity=identity, limits=limits),
     )
 
 
@@ -46,13 +47,13 @@ def pretended(card, name, vendor, gpu, discrete, units, memory):
 def test_auto_takes_the_better_device_in_either_order(card, monkeypatch, best, other):
     pair = [pretended(card, *DEVICES[name]) for name in (best, other)]
     for listed in (pair, pair[::-1]):
-        monkeypatch.setattr(device, "devices", listed.copy)
+        monkeypatch.setattr(device, "devices_of", lambda _, listed=listed: listed)
         assert find_device("auto") is pair[0]
 
 
 def test_a_software_gpu_is_taken_when_it_is_asked_for(card, monkeypatch):
     listed = [pretended(card, *DEVICES[name]) for name in ("pocl", "llvmpipe")]
-    monkeypatch.setattr(device, "devices", listed.copy)
+    monkeypatch.setattr(device, "devices_of", lambda _: listed)
     assert find_device("gpu") is find_device("llvmpipe") is listed[1]
 
 

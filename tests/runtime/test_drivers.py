@@ -9,9 +9,9 @@ from numpy.testing import assert_array_equal
 from gpucache_runtime import DeviceError, Session
 from gpucache_runtime.drivers import registry
 from gpucache_runtime.memory import plan_pools
-from gpucache_schema import BinaryFormat, Language, Payload, Program
-from support import compilers
+from gpucache_schema import Language, Program
 from support.handmade import HOST, SHAPE, WEIGHTS, Draft, launch
+from support.nvidia import needs_nvrtc
 
 X = np.arange(256, dtype=np.float32).reshape(SHAPE)
 REVERSE_OPENCL = """
@@ -41,29 +41,21 @@ def test_a_launch_gets_its_local_memory(card):
     assert reverses_in_eights(card, Program(REVERSE_OPENCL), 32) == "opencl"
 
 
+@needs_nvrtc
 def test_a_launch_under_cuda_gets_more_local_memory_than_a_kernel_may_declare(card):
-    program = Program(REVERSE_CUDA, language=Language.CUDA_C)
-    binary = Payload.of(compilers.cubin(program, compilers.architecture(card)))
-    assert reverses_in_eights(card, replace(program, format=BinaryFormat.CUDA_CUBIN, binary=binary), 96_000) == "cuda"
-
-
-def test_both_drivers_describe_a_card_alike(card):
     if not card.is_nvidia:
         pytest.skip("needs an NVIDIA GPU")
-    peer = registry.peer(card.adapter, registry.drivers()["cuda"])
-    assert (peer.info.identity.device_name, peer.discrete) == (card.info.identity.device_name, card.adapter.discrete)
-    for limit in ("compute_units", "work_group_size", "local_memory", "global_memory"):
-        assert getattr(peer.info.limits, limit) == getattr(card.info.limits, limit)
+    assert reverses_in_eights(card, Program(REVERSE_CUDA, language=Language.CUDA_C), 96_000) == "cuda"
 
 
 def test_the_registry_knows_its_drivers_by_their_names():
     assert sorted(registry.drivers()) == sorted(registry.NAMES)
 
 
-def test_kernels_of_another_language_are_refused(buffers):
+def test_kernels_of_another_language_are_refused(buffers, card):
     programs = tuple(replace(program.without_binary(), language=Language.SLANG) for program in buffers.programs)
     with pytest.raises(DeviceError, match="not OpenCL C"):
-        Session(replace(buffers, programs=programs), host=HOST)
+        Session(replace(buffers, programs=programs), card, host=HOST)
 
 
 def test_objects_lie_as_far_apart_as_the_file_says(buffers, card, executor):

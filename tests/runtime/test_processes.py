@@ -83,7 +83,7 @@ try:
 except gpucache_runtime.DeviceError as error:
     print(error)
 """
-    assert "no OpenCL driver was found" in python(code)
+    assert "no OpenCL driver was found" in python(code, CUDA_VISIBLE_DEVICES="")
 
 
 def test_devices_are_found_by_kind_index_and_name(card, monkeypatch):

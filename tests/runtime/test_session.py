@@ -206,7 +206,7 @@ def test_weights_of_mixed_sizes_are_pooled_once_each(buffers, card, executor):
         assert_array_equal(session.run("all", [X])[0].ravel(), X.ravel() + 2 * sum(w[:256] for w in weights))
         memory = session._binding.memory
         for payload in memory.objects:
-            assert b"".join(memory.object_chunks(payload)) == payload.read()
+            assert b"".join(memory.object_chunk(payload, n) for n, _ in enumerate(payload.chunks())) == payload.read()
         assert session.nbytes < 1.01 * sum(w.nbytes for w in weights)
 
 

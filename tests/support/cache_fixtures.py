@@ -1,5 +1,6 @@
 """A default cache that already holds a model. A folder's conftest.py imports these."""
 
+import functools
 import shutil
 import warnings
 
@@ -7,6 +8,7 @@ import pytest
 
 import gpucache
 from gpucache.errors import CacheWarning
+from gpucache_runtime import find_device
 from support.caching import loads, scaling
 
 
@@ -17,11 +19,21 @@ def no_unexpected_warnings():
 
 
 @pytest.fixture(scope="session")
-def seed(tmp_path_factory):
-    """A cache file that holds scaling(2), and so the program of every `scaling` model."""
-    path = tmp_path_factory.mktemp("seed") / "cache.db"
-    loads(scaling(2), 2, cache=path)
-    return path
+def seeds(tmp_path_factory):
+    """Gives a device's cache file that holds scaling(2), and so the program of every `scaling` model."""
+
+    @functools.cache
+    def made_on(device):
+        path = tmp_path_factory.mktemp("seed") / "cache.db"
+        loads(scaling(2), 2, cache=path, device=device)
+        return path
+
+    return made_on
+
+
+@pytest.fixture
+def seed(seeds):
+    return seeds(find_device())
 
 
 @pytest.fixture

@@ -13,7 +13,8 @@ import numpy as np
 
 import gpucache
 from gpucache.frontends.tflite.file.writer import ModelWriter
-from gpucache_runtime import Device, find_device
+from gpucache_runtime import Device
+from support.graphs import opencl_device
 
 WIDTH = 1024
 PRELUDE = """
@@ -76,8 +77,8 @@ def elsewhere(code, env=None, **popen):
 
 
 def other_driver(**identity):
-    """The default device, as it would describe itself after an update."""
-    device = find_device()
+    """The default hardware, as OpenCL would describe it after an update."""
+    device = opencl_device()
     return Device(device.handle, replace(device.info, identity=replace(device.info.identity, **identity)))
 
 

@@ -13,7 +13,8 @@ from gpucache.compiler.schedule.scheduler import schedule
 from gpucache.compiler.target import Target
 from gpucache.compiler.variants import variants, write
 from gpucache_runtime import Device, Session, find_device
-from gpucache_schema import CompiledModel, DataType, Language, Recipe, TensorDescriptor, decode, encode
+from gpucache_runtime.opencl_compat import seen_by_opencl
+from gpucache_schema import CompiledModel, DataType, Recipe, TensorDescriptor, decode, encode
 
 
 class DictMemo:
@@ -23,11 +24,15 @@ class DictMemo:
         self.program, self.keep_program = self.programs.get, self.programs.__setitem__
 
 
+def opencl_device():
+    return seen_by_opencl(find_device())
+
+
 def small_gpu(device=None):
     """The device, passed off as a GPU with 256 work items and 16 KiB of local memory."""
-    device = device or find_device()
+    device = device or opencl_device()
     limits = replace(device.info.limits, gpu=True, work_group_size=256, local_memory=16 << 10, compute_units=8)
-    return Device(device.handle, replace(device.info, limits=limits))
+    return Device(device.adapter, replace(device.info, limits=limits))
 
 
 class Cases:
@@ -61,12 +66,11 @@ class Cases:
     def graph(self):
         return Graph([Function("", 0, self.inputs, self.outputs, self.b.block)], self.variables)
 
-    def source_only(
-        self, device=None, pick=lambda options: options[0], features=frozenset(), language=Language.OPENCL_C, **recipe
-    ):
+    def source_only(self, device=None, pick=lambda options: options[0], features=frozenset(), language=None, **recipe):
         """The model without binaries, with the variants that `pick` chooses."""
-        info, recipe, graph = (device or find_device()).info, Recipe(**recipe), self.graph()
-        target = Target(language, info.limits, features, recipe.precision, recipe.storage)
+        device, recipe, graph = device or opencl_device(), Recipe(**recipe), self.graph()
+        info = device.target
+        target = Target(language or device.driver.language, info.limits, features, recipe.precision, recipe.storage)
         optimise(graph, target)
         plan = schedule(graph, target)
         return assemble(plan, [write(job, pick(variants(job, target)), target) for job in plan.jobs], info, target)

@@ -3,6 +3,7 @@ import os
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 from zipfile import ZipFile
 
 import numpy as np
@@ -14,6 +15,7 @@ from PIL import Image
 import gpucache
 from gpucache.frontends.tflite.file.writer import ModelWriter
 from gpucache_tools.main import main
+from support.nvidia import needs_nvrtc
 from support.samples import LABELS, classifier, write_samples
 
 
@@ -107,6 +109,18 @@ def test_a_gpum_file_runs_and_is_inspected_without_the_model(cli):
     os.remove("net.tflite")
     assert cli("run net.gpum -i photo.png --top 1 --cache none.db --json")["top"][0][0]["class"] == expected
     assert "CONV_2D #0" in cli("inspect net.gpum --device nothing")
+
+
+@needs_nvrtc
+def test_precompile_takes_several_targets_and_an_exported_device(cli):
+    cli("devices --export here.json")
+    assert cli("devices --export") == Path("here.json").read_text()
+    results = cli("precompile net.tflite --target sm_75 --target sm_87 --target here.json --json")
+    assert [result["report"]["hit"] for result in results] == [False, False, True]
+    assert "one device or target" in cli("precompile net.tflite --target sm_75 --target sm_87 -o net.gpum", status=2)
+    assert "'sm_7' is neither" in cli("precompile net.tflite --target sm_87 --target sm_7", status=1)
+    cli("precompile net.tflite --target sm_87 -o net.gpum")
+    assert "__global__" in cli("inspect net.gpum --source")
 
 
 def test_devices_marks_the_chosen_one(cli):

@@ -59,7 +59,8 @@ cache = click.option(
 device = click.option(
     "--device",
     metavar="DEVICE",
-    help="gpu, cpu, a number from `gpucache devices` or part of a name. Default: $GPUCACHE_DEVICE, else the best GPU.",
+    help="gpu, cpu, cuda, opencl, a number from `gpucache devices` or part of a name. "
+    "Default: $GPUCACHE_DEVICE, else the best GPU.",
 )
 json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 shape_option = partial(click.option, "--shape", "shapes", metavar="[NAME=]SIZES", multiple=True)

@@ -103,7 +103,8 @@ class Cache(Settings):
     def rebuild(self, *, device: DeviceSpec = None) -> list[EntryInfo]:
         """After a driver update, give this device's entries new binaries. No model file is needed."""
         with Tiers(self, must_write=True) as tiers:
-            return self._own(rebuild_stale(tiers, find_device(device)))
+            found = find_device(device)
+            return self._own([entry for each in (found, *found.fallbacks()) for entry in rebuild_stale(tiers, each)])
 
     def export(self, path: StrPath, *selectors: StrPath, key: StrPath | None = None) -> list[EntryInfo]:
         """Write the selected entries, or all, to a new cache file, signed with the private key in the file `key`."""

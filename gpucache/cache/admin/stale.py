@@ -15,7 +15,7 @@ from gpucache_schema.device import lacking_features
 
 def rebuild_stale(tiers: Tiers, device: Device) -> list[Entry]:
     """Rebuild each entry of this hardware that has no like for the present driver. The old entries stay."""
-    here, entries, failures = vars(device.info.identity), [], []
+    here, entries, failures = vars(device.target.identity), [], []
     stored = [(store, entry) for store in tiers.local for entry in store.select()]
     for store, old in sorted(stored, key=lambda pair: (-pair[1].effort, -pair[1].created)):
         key = old.key._replace(**here)

@@ -86,8 +86,8 @@ def pull(settings: Settings, selectors: Sequence[StrPath], device: Device | None
     names, models = _on_remote(remote, selectors)
     entries = [entry for model in models for entry in remote.entries(model)]
     if device:
-        hardware = Key.of(Recipe(), device.info.identity).hardware
-        entries = [entry for entry in entries if entry.key.hardware == hardware]
+        hardware = {Key.of(Recipe(), each.target.identity).hardware for each in (device, *device.fallbacks())}
+        entries = [entry for entry in entries if entry.key.hardware in hardware]
     present = {entry.key.model for entry in entries}
     if remote.rejected and not (entries and (not selectors or present == set(models))):
         raise remote.rejected[0]

@@ -5,7 +5,7 @@ import re
 import sqlite3
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -97,20 +97,22 @@ def create_file(path: Path) -> None:
 def transaction(connection: sqlite3.Connection, *, write: bool = False, timeout: float | None = None) -> Iterator[None]:
     """Takes its lock at the start, so that no statement inside finds the file busy."""
     deadline = time.monotonic() + (LOCK_TIMEOUT if timeout is None else timeout)
-    _patiently(connection, "BEGIN IMMEDIATE" if write else "BEGIN", deadline)
+    # A script gives up the GIL less often than single statements do, which counts where threads read side by side.
+    begin = "BEGIN IMMEDIATE" if write else "BEGIN; PRAGMA schema_version"
     try:
-        _patiently(connection, "PRAGMA schema_version", deadline)
+        _patiently(lambda: connection.executescript(begin), deadline)
         yield
-        _patiently(connection, "COMMIT", deadline)
+        if write:
+            _patiently(connection.commit, deadline)
     finally:
         connection.rollback()
 
 
-def _patiently(connection: sqlite3.Connection, statement: str, deadline: float) -> None:
+def _patiently(step: Callable[[], object], deadline: float) -> None:
     """SQLite's own waiting backs off to 100 ms, and so misses the short gaps between a large write's commits."""
     while True:
         try:
-            connection.execute(statement).fetchall()
+            step()
             return
         except sqlite3.OperationalError as error:
             if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() >= deadline:

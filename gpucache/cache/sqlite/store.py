@@ -29,8 +29,8 @@ _TABLES = {
 class Store:
     """A Tier. A file that does not exist reads as empty.
 
-    Inside `with store:` one connection serves all calls. Outside, each call has its own, so a loaded model keeps no
-    file open and can still read its chunks.
+    Inside `with store:` connections are kept, one for each thread that reads at a time. Outside, each call has its
+    own, so a loaded model keeps no file open and can still read its chunks.
     """
 
     def __init__(self, path: Path, *, writable: bool) -> None:
@@ -38,24 +38,26 @@ class Store:
         self.origin = "cache" if writable else "layer"
         # Only a connection that may write can roll back what a killed writer left. It reads a read-only file too.
         self._access = "mode=rw" if writable else "mode=ro"
-        self._connection: sqlite3.Connection | None = None
+        self._idle: list[sqlite3.Connection] = []
         self._users = 0
         self._lock = threading.RLock()
 
     def __enter__(self) -> Self:
-        self._users += 1
+        with self._lock:
+            self._users += 1
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._users -= 1
-        if not self._users:
-            self.disconnect()
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self.disconnect()
 
     def disconnect(self) -> None:
         """The next call opens whatever is at the path by then."""
-        if self._connection:
-            self._connection.close()
-            self._connection = None
+        with self._lock:
+            while self._idle:
+                self._idle.pop().close()
 
     def query(self, statement: str, *values: object) -> list[Any]:
         with self._reading() as connection:
@@ -86,7 +88,7 @@ class Store:
         return next((value for value, digest in rows if digest == digest_of(key, value)), None)
 
     def parts(self, entry: Entry) -> Parts:
-        return open_parts(entry, self.fetch)
+        return open_parts(entry, self.fetch, concurrent=True)
 
     def fetch(self, sizes: Mapping[bytes, int]) -> dict[bytes, bytes]:
         chunks: dict[bytes, bytes] = {}
@@ -111,12 +113,22 @@ class Store:
 
     @contextmanager
     def _reading(self) -> Iterator[sqlite3.Connection | None]:
-        with self._lock, self, database.as_cache_error(self.path):
-            if not self._connection and database.holds_cache(self.path):
-                self._connection = database.connect(self.path, self._access)
-                self._connection.row_factory = sqlite3.Row
-            if self._connection:
-                with database.transaction(self._connection):
-                    yield self._connection
-            else:
+        with self, database.as_cache_error(self.path):
+            if not (connection := self._connection()):
                 yield None
+                return
+            try:
+                with database.transaction(connection):
+                    yield connection
+            finally:
+                self._idle.append(connection)
+
+    def _connection(self) -> sqlite3.Connection | None:
+        with self._lock:
+            if self._idle:
+                return self._idle.pop()
+        if not database.holds_cache(self.path):
+            return None
+        connection = database.connect(self.path, self._access)
+        connection.row_factory = sqlite3.Row
+        return connection

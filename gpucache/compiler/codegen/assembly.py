@@ -6,18 +6,17 @@ from typing import cast
 
 from gpucache.build.workers import worker_count
 from gpucache.compiler.codegen.kernel import Kernel, program
+from gpucache.compiler.codegen.languages import SYNTAXES
 from gpucache.compiler.schedule import memory
 from gpucache.compiler.schedule.jobs import JobStep, Schedule
 from gpucache.compiler.target import Target
-from gpucache_schema import CompiledModel, DeviceInfo, Recipe
-
-MAX_PROGRAMS = 4
-KERNELS_PER_PROGRAM = 8
+from gpucache_schema import CompiledModel, DeviceInfo, Language, Recipe
 
 
-def program_count(kernels: int) -> int:
+def program_count(kernels: int, language: Language) -> int:
     """Each program is built on a core of its own. Too few kernels do not pay for the start of another worker."""
-    return max(1, min(kernels // KERNELS_PER_PROGRAM, worker_count(), MAX_PROGRAMS))
+    syntax = SYNTAXES[language]
+    return max(1, min(kernels // syntax.kernels_per_program, worker_count(), syntax.max_programs))
 
 
 def assemble(
@@ -25,7 +24,7 @@ def assemble(
 ) -> CompiledModel:
     """`kernels` are in the order of the schedule's jobs."""
     distinct = list({kernel.operation.kernel: kernel for kernel in kernels}.values())
-    count = min(len(distinct), program_count(len(distinct)) if in_parts else 1)
+    count = min(len(distinct), program_count(len(distinct), target.language) if in_parts else 1)
     distinct.sort(key=lambda kernel: len(kernel.functions + kernel.body))
     programs = tuple(program(distinct[number::count], target) for number in range(count))
     homes = {kernel.operation.kernel: position % count for position, kernel in enumerate(distinct)}

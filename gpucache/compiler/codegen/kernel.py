@@ -46,16 +46,27 @@ class KernelWriter(Values):
         }
 
     def finish(
-        self, file: str, groups: int, group_size: int, given: Macros, repeated: Mapping[str, list[Macros]] | None = None
+        self,
+        file: str,
+        groups: int,
+        group_size: int,
+        given: Macros,
+        repeated: Mapping[str, list[Macros]] | None = None,
+        resident_groups: int = 1,
     ) -> Kernel:
-        """Work groups are numbered along one axis. See `includes.scoped` for `repeated`."""
+        """Work groups are numbered along one axis. See `includes.scoped` for `repeated`.
+
+        The registers of `resident_groups` are to fit in a compute unit together.
+        """
         parameters = self.parameters.declared()
         # A row's reductions travel with the parameters, so that any function can use them.
         passed = [(parameter.type, parameter.name) for parameter in parameters]
         passed += [(ctype.register(value.dtype), name) for value, name in self.row_reductions.items()]
         shared = {"PARAMETERS": ", ".join(map(" ".join, passed)), "ARGUMENTS": ", ".join(name for _, name in passed)}
         entry = ", ".join(" ".join(self.syntax.entry_parameter.format(**p._asdict()).split()) for p in parameters)
-        head = self.syntax.kernel.format(name=KERNEL_NAME, group_size=group_size, parameters=entry)
+        head = self.syntax.kernel.format(
+            name=KERNEL_NAME, group_size=group_size, resident_groups=resident_groups, parameters=entry
+        )
         names = {"KERNEL": head, "OWN(name)": f"{KERNEL_NAME}_##name"}
         launch = {"GPU": self.target.gpu, "GROUPS": groups, "GROUP_SIZE": group_size}
         definitions = "\n".join(includes.define(shared))

@@ -15,7 +15,7 @@ class Syntax:
     prelude: str
     printer: type[Printer]
     kernel: str
-    """A kernel's head, from its `name`, `group_size` and `parameters`."""
+    """A kernel's head, from its `name`, `group_size`, `resident_groups` and `parameters`."""
     input: str
     """The type of a buffer that is read, from its elements' `type`."""
     output: str
@@ -25,6 +25,14 @@ class Syntax:
     options: str = ""
     ending: str = ""
     """The last line of a program."""
+    kernels_per_program: int = 3
+    max_programs: int = 8
+    """How far a model is split, to be built on several cores."""
+
+    @property
+    def extension(self) -> str:
+        """Of its files among the preludes."""
+        return self.prelude.partition(".")[2]
 
 
 class OpenCLPrinter(Printer):
@@ -57,6 +65,9 @@ OPENCL_C = Syntax(
     widest_vector=16,
     # Drivers default to OpenCL C 1.2 or something that includes it. With -cl-std=CL1.2, PoCL 7 has no images.
     options="-w",
+    # Each of its workers has to open the device.
+    kernels_per_program=8,
+    max_programs=4,
 )
 
 
@@ -67,11 +78,13 @@ class CudaPrinter(Printer):
 CUDA_C = Syntax(
     prelude="cuda.cu",
     printer=CudaPrinter,
-    kernel='extern "C" __global__ void __launch_bounds__({group_size}) {name}({parameters})',
+    # Without the second bound, ptxas saves registers by issuing one load at a time.
+    kernel='extern "C" __global__ void __launch_bounds__({group_size}, {resident_groups}) {name}({parameters})',
     input="const {type}*",
     output="{type}*",
-    widest_vector=8,
-    options="-w",
+    widest_vector=16,
+    # Division and roots within two ulp, as in OpenCL C. The exact ones take many more instructions.
+    options="-w --prec-div=false --prec-sqrt=false",
     ending="}",
 )
 

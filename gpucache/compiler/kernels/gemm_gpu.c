@@ -7,6 +7,7 @@
 // CHUNK                 the depth that the group first gathers into local memory, so that whatever was fused into the
 //                       rows is computed once. 0 for none
 // Factor, widened       the type that is multiplied and summed, and its conversion to Sum
+// add_product           adds a Factor times a vector of them to another
 #include "product.h"
 
 #define BLOCK_ROWS (ROWS * THREADS_M)
@@ -32,7 +33,7 @@ KERNEL {
   const int part = DIV(local_id(), THREADS_M * THREADS_N);
   const int n = min(first_column + tx * WIDTH, (N - 1) / WIDTH * WIDTH);
   Factors sums[ROWS];
-  UNROLL for (int i = 0; i < ROWS; i++) sums[i] = 0;
+  UNROLL for (int i = 0; i < ROWS; i++) sums[i] = (Factor)0;
 
   for (int start = 0; start < K; start += DEPTH) {
 #if CHUNK
@@ -62,7 +63,7 @@ KERNEL {
         LOCATE_WINDOW(m);
         const VECTOR_OF(Factor, STEP) a = read_patch(m, k);
 #endif
-        UNROLL for (int j = 0; j < STEP; j++) sums[i] += LANE_OF(STEP, a, j) * b[j];
+        UNROLL for (int j = 0; j < STEP; j++) add_product(sums[i], LANE_OF(STEP, a, j), b[j]);
       }
     }
   }

@@ -58,7 +58,7 @@ def choose_kernels(
     for number, job in enumerate(jobs):
         options = variants(job, target)
         kernels.append(write(job, options[0], target))
-        # The hardware but not the driver: what is fast stays fast after an update.
+        # The card, and neither its architecture nor its driver: what is fast stays fast after an update.
         facts = (identity.device_name, target.limits.compute_units, kernels[-1].operation.kernel)
         key = blake3(repr(facts).encode()).hexdigest()
         problems.setdefault(key, _Problem(job, options, kernels[-1], options[0])).members.append(number)
@@ -83,30 +83,30 @@ def _search(
     progress: Progress,
     keep: Callable[[str, Variant], None],
 ) -> None:
-    """In rounds: several workers each build one problem's candidates, and then time them one worker after another."""
+    """In rounds: several workers each build one problem's candidates, which are then timed one problem at a time."""
     deadline = time.monotonic() + (effort.gpu_seconds if target.gpu else effort.cpu_seconds)
     count = effort.gpu_candidates if target.gpu else effort.cpu_candidates
     keys = sorted(problems, key=lambda key: -_weight(problems[key]))
     width = len(workers.members)
 
-    def prepare(worker: Worker, key: str) -> tuple[Worker, list[Variant]]:
+    def prepare(worker: Worker, key: str) -> tuple[list[Variant], trial.Timer] | None:
         candidates = _spread(problems[key].options, count)
         with np.errstate(over="ignore"):  # As in `compile_graph`, whose setting does not reach this thread.
-            model = trial.model(problems[key].job, candidates, workers.device.info, target)
+            model = trial.model(problems[key].job, candidates, workers.device.target, target)
         try:
-            worker.call(trial.prepare, key, model)
+            return candidates, trial.prepare(worker, key, model, target.precision)
         except DeviceError:  # A driver that fails on one candidate costs this problem its search, and no more.
-            return worker, []
-        return worker, candidates
+            return None
 
     for start in range(0, len(keys), width):
         if time.monotonic() > deadline:
             break
         progress("tuning", start, len(keys))
         batch = keys[start : start + width]
-        for key, (worker, candidates) in zip(batch, workers.map(prepare, batch), strict=True):
+        prepared = {key: ready for key, ready in zip(batch, workers.map(prepare, batch), strict=True) if ready}
+        for key, (candidates, timer) in prepared.items():
             with suppress(DeviceError):
-                if candidates and (seconds := worker.call(trial.measure, key)):
+                if seconds := timer():
                     seconds[0] *= MARGIN
                     problems[key].choice = candidates[seconds.index(min(seconds))]
                     keep(key, problems[key].choice)

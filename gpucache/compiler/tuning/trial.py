@@ -1,15 +1,17 @@
-"""Checks and times the candidates for one kernel. `prepare` and `measure` run in a worker process."""
+"""Checks and times the candidates for one kernel."""
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpucache.build.binaries import build_binary
+from gpucache.build.worker import Worker
 from gpucache.compiler.codegen.assembly import assemble
 from gpucache.compiler.ir import Value
 from gpucache.compiler.schedule import storage
@@ -26,10 +28,14 @@ ROUNDS = 7
 TOLERANCES = {"fp32": 1e-4, "mixed": 5e-3, "fp16": 3e-2}
 """Of the largest difference from the first candidate's result, over its largest value. Integers must be equal."""
 
-_prepared: dict[str, tuple[Session, CompiledModel]] = {}
+Timer: TypeAlias = Callable[[], list[float]]
+"""Gives each candidate's seconds, or infinity if its result is not the first's. Empty if its worker has restarted."""
+
+_sessions: dict[str, Session] = {}
+"""In a worker, those that wait to be timed."""
 
 
-def model(job: Job, candidates: Sequence[Variant], device: DeviceInfo, target: Target) -> bytes:
+def model(job: Job, candidates: Sequence[Variant], device: DeviceInfo, target: Target) -> CompiledModel:
     """A model with two signatures for each candidate: "check n" gives its result, and "time n" repeats it."""
     plan = Schedule()
 
@@ -55,30 +61,46 @@ def model(job: Job, candidates: Sequence[Variant], device: DeviceInfo, target: T
         repeats = min(32, 1 + (1 << (34 if target.gpu else 26)) // _work(kernels[0].operation))
         signatures += [Signature(f"check {n}", 0, (), (port,), (launch, fetch))]
         signatures += [Signature(f"time {n}", 0, (), (), (launch,) * repeats)]
-    built = assemble(replace(plan, signatures=tuple(signatures)), kernels, device, target)
-    return encode(replace(built, recipe=replace(built.recipe, precision=target.precision)))
+    return assemble(replace(plan, signatures=tuple(signatures)), kernels, device, target)
 
 
-def prepare(device: Device, key: str, encoded: bytes) -> None:
-    """Build the candidates, give them random inputs, and run each once, as some drivers compile only then."""
-    trial = decode(encoded, CompiledModel)
-    tensors = (replace(t, descriptor=_random(t.descriptor)) if t.name == "source" else t for t in trial.tensors)
-    trial = replace(trial, tensors=tuple(tensors))
+def prepare(worker: Worker, key: str, trial: CompiledModel, precision: str) -> Timer:
+    """Build the candidates and bring them onto the device.
+
+    A worker that opens the device anyway also times them. Otherwise this process does, so that it stays the only one
+    with a context on the card.
+    """
+    device = worker.device
     # Another driver may run the model's binaries, with launches so cheap that they hide no differences.
-    if device.adapter.location is not None:
-        binary_format, binary = build_binary(device, trial.programs[0], list(trials(trial, 0).values()))
+    if device.adapter.uuid:
+        binary_format, binary = worker.call(build_binary, trial.programs[0], list(trials(trial, 0).values()))
         trial = replace(trial, programs=(replace(trial.programs[0], format=binary_format, binary=Payload.of(binary)),))
-    _prepared[key] = Session(trial, device), trial
+    if not device.compiler.needs_device:
+        return partial(_measure, _open(device, trial), TOLERANCES[precision])
+    worker.call(_open_in_worker, key, encode(trial))
+    return partial(worker.call, _measure_in_worker, key, TOLERANCES[precision])
+
+
+def _open_in_worker(device: Device, key: str, encoded: bytes) -> None:
+    _sessions[key] = _open(device, decode(encoded, CompiledModel))
+
+
+def _measure_in_worker(device: Device, key: str, tolerance: float) -> list[float]:
+    return _measure(_sessions.pop(key), tolerance) if key in _sessions else []
+
+
+def _open(device: Device, trial: CompiledModel) -> Session:
+    """Give the candidates random inputs, and run each once, as some drivers compile only then."""
+    tensors = (replace(t, descriptor=_random(t.descriptor)) if t.name == "source" else t for t in trial.tensors)
+    session = Session(replace(trial, tensors=tuple(tensors)), device)
     for signature in trial.signatures[::2]:
-        _prepared[key][0].run(signature.key, [])
+        session.run(signature.key, [])
+    return session
 
 
-def measure(device: Device, key: str) -> list[float]:
-    """Each prepared candidate's seconds, or infinity if its result is not the first's. Empty after a restart."""
-    if key not in _prepared:
-        return []
-    session, trial = _prepared.pop(key)
-    count, tolerance = len(trial.signatures) // 2, TOLERANCES[trial.recipe.precision]
+def _measure(session: Session, tolerance: float) -> list[float]:
+    trial = session.model
+    count = len(trial.signatures) // 2
     (expected,) = session.run("check 0", [])
     sound = [n for n in range(count) if _agrees(session.run(f"check {n}", [])[0], expected, tolerance)]
     seconds = [math.inf] * count
@@ -108,7 +130,6 @@ def _agrees(result: NDArray[Any], expected: NDArray[Any], tolerance: float) -> b
     finite = np.isfinite(expected)
     if not np.array_equal(result[~finite], expected[~finite], equal_nan=True):
         return False
-    return bool(
-        np.abs(result - expected).max(where=finite, initial=0)
-        <= tolerance * np.abs(expected).max(where=finite, initial=0)
-    )
+    with np.errstate(all="ignore"):
+        error = np.abs(result - expected).max(where=finite, initial=0)
+    return bool(error <= tolerance * np.abs(expected).max(where=finite, initial=0))

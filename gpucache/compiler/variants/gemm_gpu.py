@@ -18,6 +18,10 @@ from gpucache.compiler.variants.variant import SHORTLIST, Variant, ceil_div, pow
 
 MAX_HALF_TERMS = 256
 """A longer sum loses too much in half precision, and is kept in float."""
+REGISTERS = 65536
+"""Of a compute unit."""
+MAX_RESIDENT = 768
+"""More work items on a compute unit would leave each too few registers to keep its loads in flight."""
 
 COSTS = {
     "wait": 128.0,
@@ -46,6 +50,11 @@ class GpuGemm(Variant):
     def threads(self) -> int:
         return self.threads_n * self.threads_m * self.split
 
+    @property
+    def resident_groups(self) -> int:
+        """How many a compute unit's registers hold at once."""
+        return max(1, REGISTERS // (self.threads * (48 + self.rows * self.width * 2)))
+
     def step(self, p: Product) -> int:
         """How much of the depth a work item reads at once."""
         return ctype.widest(4, p.k if self.chunk else p.channels)
@@ -59,7 +68,7 @@ class GpuGemm(Variant):
         in_half = target.precision == "fp16" and p.weight_dtype == np.float16 and p.k <= MAX_HALF_TERMS * self.split
         in_half = in_half and "half_arithmetic" in target.features
         if in_half:
-            writer.preludes[includes.prelude("half_arithmetic.cl")] = None
+            writer.preludes[includes.prelude(f"half_arithmetic.{writer.syntax.extension}")] = None
         factor = "half" if in_half else p.sum_type
         given: Macros = {
             **p.macros(*self.blocks(p)),
@@ -69,12 +78,16 @@ class GpuGemm(Variant):
             "STEPS_IN_FLIGHT": self.unroll(p),
             "PARTS_IN_FLIGHT": min(self.split, 16),
             "Factor": factor,
+            "add_product(sums, x, y)": "add_half_product(sums, x, y)" if in_half else "sums += x * y",
             "widened(sums)": f"from_half{self.width}(sums)" if in_half else "(sums)",
             **operands.read_src(ctype.widest(4, p.channels), factor),
             **operands.read_weights(factor, self.width, ceil_div(p.n, 8) * 8),
             **operands.destination(self.width),
         }
-        return writer.finish(self.file, p.batch * math.prod(self.blocks(p)), self.threads, given)
+        groups = p.batch * math.prod(self.blocks(p))
+        share = ceil_div(groups, target.limits.compute_units)
+        resident = min(share, self.resident_groups, MAX_RESIDENT // self.threads)
+        return writer.finish(self.file, groups, self.threads, given, resident_groups=resident)
 
     def unroll(self, p: Product) -> int:
         """Steps whose loads are in flight together."""
@@ -86,7 +99,7 @@ class GpuGemm(Variant):
         step, block_rows = self.step(p), self.rows * self.threads_m
         groups = ceil_div(p.batch * math.prod(self.blocks(p)), units)
         warps = groups * ceil_div(self.threads, 32)
-        rounds = ceil_div(groups, max(1, 65536 // (self.threads * (48 + self.rows * self.width * 2))))
+        rounds = ceil_div(groups, self.resident_groups)
         chunks = ceil_div(p.k, self.chunk or p.k)
         steps = chunks * ceil_div(self.chunk or p.k, self.split * step)
         gathers = chunks * ceil_div(block_rows * self.chunk // ctype.widest(4, p.channels), self.threads)

@@ -36,7 +36,7 @@ COSTS = {
 
 @dataclass(frozen=True)
 class MmaGemm(Variant):
-    file = "gemm_mma.cl"
+    file = "gemm_mma.c"
     rows: int
     columns: int
     warps_m: int
@@ -67,7 +67,7 @@ class MmaGemm(Variant):
             src: Macros = {"SRC": writer.access(root(operands.src), "src").name}
         else:
             src = operands.read_src(ctype.widest(_piece(p), p.channels), None)
-        writer.preludes[includes.prelude("mma.cl")] = None
+        writer.preludes[includes.prelude(f"mma.{writer.syntax.extension}")] = None
         given: Macros = {
             **p.macros(*self.blocks(p)),
             **self.settings(),

@@ -15,9 +15,6 @@ Memory: TypeAlias = Any
 """A driver's handle to a buffer, a part of one, or an image."""
 Action: TypeAlias = Callable[[], None]
 
-MAX_PINNED = 256 << 20
-"""A larger port is copied from pageable memory, as page-locked memory is taken from the whole machine."""
-
 
 class Launch(Protocol):
     """A kernel with all its arguments set."""
@@ -39,6 +36,9 @@ class Staging(Protocol):
 class Backend(Protocol):
     """Commands run in the order they are given. Every call but `close` is made inside `active()`."""
 
+    queue: Any
+    """At first the device's, which all backends of one adapter share."""
+
     def active(self) -> AbstractContextManager[None]:
         """Readies this thread for the driver, and turns the driver's errors into ours."""
 
@@ -52,7 +52,7 @@ class Backend(Protocol):
     def image(self, descriptor: TensorDescriptor) -> Memory: ...
 
     def write(self, memory: Memory, data: Bytes, offset: int = 0) -> None:
-        """Returns when `data` may be reused. An image is written whole."""
+        """Returns when `data` may be reused. An image is written whole. Several threads may call it at once."""
 
     def read(self, memory: Memory, size: int, offset: int = 0) -> memoryview:
         """Waits for the bytes. An image is read whole."""
@@ -78,16 +78,16 @@ class Backend(Protocol):
 
     def close(self) -> None: ...
 
+    # Memory that is shared with the caller
 
-class TensorBackend(Backend, Protocol):
-    """A backend that shares memory with its caller. All that one adapter opens have the same queue."""
-
-    queue: Any
+    def share_queue(self, shared: bool) -> None:
+        """Leave the device's queue, so that runs need not wait for other models', or come back to it."""
 
     def adopt(self, value: Any, descriptor: TensorDescriptor, what: str) -> Memory:
         """The memory of the caller's own object. Raises InputError, which speaks of `what`, if that does not fit."""
 
-    def is_image(self, value: object) -> bool: ...
+    def is_aligned(self, memory: Memory) -> bool:
+        """Whether kernels can use adopted memory where it lies."""
 
     def check_access(self, memory: Memory, written: bool, what: str) -> None:
         """Raises InputError if kernels may not use it so."""
@@ -99,16 +99,28 @@ class TensorBackend(Backend, Protocol):
         """Give a launch other memory for one parameter, also where it is in a batch."""
 
     def follow(self, queue: Any, what: str) -> None:
-        """Wait, on the device, for all that another queue has been given."""
+        """Wait, on the device, for all that another queue of this driver has been given."""
 
     def write_later(self, memory: Memory, array: NDArray[Any]) -> None:
         """Enqueue a write of the array as it is now."""
 
-    def flush(self) -> Any:
-        """Start what is enqueued, and return an event that marks its end."""
+    def copy(self, to: Memory, source: Memory, size: int) -> None:
+        """Enqueue a copy between buffers."""
 
-    def used_until(self, owner: object, event: Any) -> None:
+    def flush(self) -> Any:
+        """Start what is enqueued, and return what `used_until` takes."""
+
+    def used_until(self, memory: Memory, owner: object, event: Any) -> None:
         """Tell the caller's object, whose memory was adopted, what its other queues must wait for."""
+
+    def dlpack_device(self) -> tuple[int, int]:
+        """The kind of device and its number, as DLPack has them."""
+
+    def lend(self, memory: Memory, stream: int | None) -> tuple[int, int]:
+        """Make a borrower's stream, as DLPack numbers it, wait for the queue.
+
+        Returns the address and the queue's number. Raises BufferError if the memory has no address.
+        """
 
 
 def packed_scalars(arguments: Arguments) -> list[bytes]:

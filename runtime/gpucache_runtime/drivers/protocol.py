@@ -8,24 +8,32 @@ from typing import Any, Protocol
 
 from gpucache_runtime.drivers.backend import Backend
 from gpucache_runtime.drivers.trials import Trial
-from gpucache_schema import BinaryFormat, CompiledModel, DeviceInfo, DeviceLimits, Language, Program
+from gpucache_schema import BinaryFormat, CompiledModel, DeviceIdentity, DeviceInfo, DeviceLimits, Language, Program
 
 
 class Driver(Protocol):
     name: str
+    language: Language
+    """That of the kernels which are compiled for its devices."""
+    only_gpus: bool
 
     @property
-    def compiler(self) -> Compiler | None:
-        """Without one, the driver's devices are not listed, and it runs what another driver has built for them."""
+    def compiler(self) -> Compiler: ...
 
     def installed(self) -> bool:
         """Whether it is likely to have a device to list. This starts nothing."""
 
-    def warm_up(self, *, needed: bool) -> None:
-        """Do what is slow about starting, on a thread beside the load. It may help others even if it is not needed."""
-
     def adapters(self) -> list[Adapter]:
-        """Its devices, in its own order. No context is created."""
+        """Its devices, in its own order. No context is created. Raises DeviceError if the driver cannot start."""
+
+    def named_targets(self) -> Mapping[str, DeviceInfo]:
+        """The devices that it can compile for in their absence, by name."""
+
+    def code_identity(self, info: DeviceInfo) -> DeviceIdentity:
+        """As much of a device's description as its binaries depend on."""
+
+    def owns(self, value: object) -> bool:
+        """Whether this is another library's object with memory on one of its devices. This starts nothing."""
 
     def obstacle(self, model: CompiledModel) -> str:
         """Why it cannot run the model on the device that the model was built for. Empty if it can."""
@@ -55,25 +63,30 @@ class Adapter(Protocol):
         """Equal for this driver's adapters of one device, and of its parts."""
 
     @property
-    def location(self) -> Hashable | None:
-        """Equal for all drivers' adapters of one device. None if no other driver has it."""
+    def uuid(self) -> str:
+        """Equal for all drivers' adapters of one device. Empty if no other driver has it."""
 
     def open(self, limits: DeviceLimits) -> Backend:
-        """A TensorBackend, if the driver has a compiler."""
+        """A new backend on the device's queue."""
 
 
 class Compiler(Protocol):
     """Each method takes one of its driver's adapters. Those that build are called in a worker process."""
 
-    language: Language
+    needs_device: bool
+    """Whether building opens the device. If not, an adapter may be an absent one."""
+
+    def obstacle(self, adapter: Any) -> str:
+        """Why nothing can be built, and what to install. Empty if it can."""
+
+    def misfit(self, adapter: Any, model: CompiledModel) -> str:
+        """Why the source of a model that was made for another device cannot be built for this one. Empty if it can."""
 
     def features(self, adapter: Any) -> frozenset[str]:
         """What kernels may use beyond the language's standard, as far as the driver says so."""
 
     def probes(self, adapter: Any) -> Mapping[str, Program]:
         """More features, each of which is there if its program builds. Their sources can be joined."""
-
-    def builds(self, adapter: Any, program: Program) -> bool: ...
 
     def build(
         self, adapter: Any, limits: DeviceLimits, program: Program, trials: Sequence[Trial]

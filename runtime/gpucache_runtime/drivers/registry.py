@@ -2,14 +2,15 @@
 
 import functools
 
-from gpucache_runtime.drivers.protocol import Adapter, Driver
+from gpucache_runtime.drivers.protocol import Driver
 
 NAMES = ("opencl", "cuda")
+"""In the order in which their devices are listed. A new one goes last, so that no device's position changes."""
 NO_DEVICE = (
-    "no OpenCL driver was found; install your GPU's driver, "
+    "no OpenCL driver was found, and no CUDA card; install your GPU's driver, "
     "or gpucache's `cpu` extra (`pip install pocl-binary-distribution`) to run on the processor"
 )
-NO_GPU = "there is no GPU with an OpenCL driver"
+NO_GPU = "there is no GPU with an OpenCL driver or a CUDA driver"
 
 
 @functools.cache
@@ -22,6 +23,15 @@ def drivers() -> dict[str, Driver]:
     return {driver.name: driver for driver in found}
 
 
-def peer(adapter: Adapter, driver: Driver) -> Adapter | None:
-    """The same hardware as another driver sees it. The adapter has a location."""
-    return next((other for other in driver.adapters() if other.location == adapter.location), None)
+def fastest_driver() -> Driver:
+    return next(iter(drivers().values()))
+
+
+def slower_than(driver: Driver) -> list[Driver]:
+    ranked = list(drivers().values())
+    return ranked[ranked.index(driver) + 1 :]
+
+
+def owner_of(value: object) -> Driver | None:
+    """The driver on whose device another library's object has its memory."""
+    return next((driver for driver in drivers().values() if driver.owns(value)), None)

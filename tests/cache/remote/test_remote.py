@@ -19,6 +19,7 @@ from support.fleet import compiles_locally, serves_a_fleet
 pytest.importorskip("obstore")
 
 
+@pytest.mark.opencl
 def test_a_shared_folder(folder, machine):
     serves_a_fleet(machine, folder)
     assert [entry.names for entry in machine(remote=folder.as_uri()).pull(device=other_driver())] == [("three",)]
@@ -52,6 +53,7 @@ def test_an_s3_bucket(cache, machine, key, seed, tmp_path_factory, monkeypatch):
         compiles_locally(machine, seed, "failed", remote="s3://models/fleet")
 
 
+@pytest.mark.opencl
 def test_a_remote_entry_of_an_older_driver_is_rebuilt(folder, machine):
     report = loads(None, 3, name="three", cache=machine(), device=other_driver(driver_version="999.1"))
     assert (report.origin, report.reason.split()[:2]) == ("rebuilt", ["driver", "changed"])

@@ -1,23 +1,42 @@
+from typing import TextIO
+
 import click
 
-from gpucache_runtime import devices, find_device
+from gpucache_runtime import Device, devices, find_device
+from gpucache_runtime.targets import export_target
 from gpucache_tools import options, output
 
 
 @click.command()
 @options.device
+@click.option(
+    "--export",
+    type=click.File("w", encoding="utf-8", lazy=True),
+    is_flag=False,
+    flag_value="-",
+    metavar="[FILE]",
+    help="Write the starred device as a file for `precompile --target`. Without FILE, print it.",
+)
 @options.json
-def command(device: str | None, as_json: bool) -> None:
-    """List the devices. A star marks the one that models run on."""
+def command(device: str | None, export: TextIO | None, as_json: bool) -> None:
+    """List the devices, once for each driver that sees them. A star marks the one that models run on."""
     chosen = find_device(device)
-    found = [(number, each is chosen, each.info) for number, each in enumerate(devices())]
-    if as_json:
-        output.print_json([{"number": number, "chosen": star, **vars(info)} for number, star, info in found])
-        return
-    rows = []
-    for number, star, info in found:
-        identity, limits = info.identity, info.limits
-        hardware = ["GPU" if limits.gpu else "CPU", limits.compute_units, output.size(limits.global_memory)]
-        driver = f"{identity.platform_name} {identity.driver_version}"
-        rows.append([f"{'*' if star else ''} {number}", identity.device_name, *hardware, driver])
-    output.table([">", "Device", "Kind", ">Units", ">Memory", "Driver"], rows)
+    if export:
+        click.echo(export_target(chosen), export)
+    elif as_json:
+        output.print_json([_facts(number, each, each is chosen) for number, each in enumerate(devices())])
+    else:
+        rows = [_row(number, each, each is chosen) for number, each in enumerate(devices())]
+        output.table([">", "Device", "Kind", ">Units", ">Memory", "Driver"], rows)
+
+
+def _facts(number: int, device: Device, chosen: bool) -> dict[str, object]:
+    names = {"driver": device.driver.name, "uuid": device.adapter.uuid}
+    return {"number": number, "chosen": chosen, **names, **vars(device.info)}
+
+
+def _row(number: int, device: Device, chosen: bool) -> list[object]:
+    identity, limits = device.info.identity, device.info.limits
+    hardware = ["GPU" if limits.gpu else "CPU", limits.compute_units, output.size(limits.global_memory)]
+    driver = f"{device.driver.name}: {identity.platform_name} {identity.driver_version}"
+    return [f"{'*' if chosen else ''} {number}", identity.device_name, *hardware, driver]

@@ -2,9 +2,11 @@ from itertools import product
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 import gpucache
 from gpucache_runtime import find_device
+from gpucache_runtime.targets import find_target
 from gpucache_tools import options, output
 from gpucache_tools.models import title
 
@@ -19,6 +21,14 @@ from gpucache_tools.models import title
     multiple=True,
     help="Repeat it for several, or say `all`. Default: $GPUCACHE_DEVICE, else the best GPU.",
 )
+@click.option(
+    "--target",
+    "targets",
+    metavar="TARGET",
+    multiple=True,
+    help="A GPU that need not be here: an architecture such as sm_87, or a file from `gpucache devices --export`. "
+    "Repeat it for several. Its kernels are not timed.",
+)
 @options.shape_option(
     help="An input's shape, such as image=8,224,224,3. Naming an input again starts another set of shapes."
 )
@@ -30,6 +40,7 @@ from gpucache_tools.models import title
 def command(
     sources: tuple[str, ...],
     devices: tuple[str, ...],
+    targets: tuple[str, ...],
     shapes: tuple[str, ...],
     destination: str | None,
     as_json: bool,
@@ -37,22 +48,22 @@ def command(
 ) -> None:
     """Compile and tune models, and store them in the cache.
 
-    Each model gets an entry for each device and each set of shapes. If one fails, the others are still done.
+    Each model gets an entry for each device or target and each set of shapes. If one fails, the others are still done.
     """
-    chosen = gpucache.devices() if "all" in devices else [find_device(spec) for spec in devices]
-    jobs = list(product(sources, dict.fromkeys(chosen) or [find_device()], options.shape_sets(shapes) or [{}]))
+    places = _places(devices, targets, load.pop("tune"))
+    jobs = list(product(sources, places, options.shape_sets(shapes) or [{}]))
     if destination and len(jobs) > 1:
-        raise click.UsageError("A .gpum file holds one model, for one device and one set of shapes.")
+        raise click.UsageError("A .gpum file holds one model, for one device or target and one set of shapes.")
     if load["name"] and len(sources) > 1:
         raise click.UsageError("--name names one model.")
     results: list[dict[str, Any]] = []
-    for source, device, shape_set in jobs:
+    for source, place, shape_set in jobs:
         label = " ".join([title(source, None), *(f"{name}={list(s)}".lstrip("=") for name, s in shape_set.items())])
         results.append({"model": source, "shapes": shape_set})
         try:
             with output.progress(label) as progress:
                 report = gpucache.precompile(
-                    source, device=device, shapes=shape_set, output=destination, progress=progress, **load
+                    source, shapes=shape_set, output=destination, progress=progress, **place, **load
                 )
         except gpucache.Error as error:
             output.note(f"Error: {label}: {error}")
@@ -65,3 +76,16 @@ def command(
         output.print_json(results)
     if any("error" in result for result in results):
         raise click.exceptions.Exit(1)
+
+
+def _places(devices: tuple[str, ...], targets: tuple[str, ...], tune: str) -> list[dict[str, Any]]:
+    """The options that say what to compile for, and how hard to tune there. Each is checked before any work."""
+    chosen = gpucache.devices() if "all" in devices else [find_device(spec) for spec in devices]
+    if not chosen and not targets:
+        chosen = [find_device()]
+    for target in targets:
+        find_target(target)
+    tune_given = click.get_current_context().get_parameter_source("tune") is not ParameterSource.DEFAULT
+    for_targets = {"tune": tune} if tune_given and not chosen else {}
+    places: list[dict[str, Any]] = [{"device": device, "tune": tune} for device in dict.fromkeys(chosen)]
+    return places + [{"target": target, **for_targets} for target in dict.fromkeys(targets)]

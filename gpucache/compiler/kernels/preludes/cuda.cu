@@ -79,7 +79,9 @@ template <typename T, int n> struct alignas(sizeof(T) * n < 16 ? sizeof(T) * n :
   friend INLINE Vector select(Vector<bool, n> condition, Vector x, Vector y) LANEWISE(T, condition[i] ? x[i] : y[i])
 };
 
-#define DEFINE_VECTORS(type) typedef Vector<type, 2> type##2; typedef Vector<type, 4> type##4; typedef Vector<type, 8> type##8;
+#define DEFINE_VECTORS(type) \
+  typedef Vector<type, 2> type##2; typedef Vector<type, 4> type##4; \
+  typedef Vector<type, 8> type##8; typedef Vector<type, 16> type##16;
 DEFINE_VECTORS(bool) DEFINE_VECTORS(half) DEFINE_VECTORS(float) DEFINE_VECTORS(double)
 DEFINE_VECTORS(char) DEFINE_VECTORS(short) DEFINE_VECTORS(int) DEFINE_VECTORS(long)
 DEFINE_VECTORS(uchar) DEFINE_VECTORS(ushort) DEFINE_VECTORS(uint) DEFINE_VECTORS(ulong)
@@ -110,4 +112,23 @@ template <typename V> INLINE void store_private(void* lanes, V x) { memcpy(lanes
 #define LOAD_PRIVATE(type, n, array, at) load_private<VECTOR_OF(type, n)>((array) + (at))
 #define STORE_PRIVATE(type, n, array, at, x) store_private<VECTOR_OF(type, n)>((array) + (at), x)
 
+// Halves in memory
+
+INLINE uint pack_pair(float low, float high) {
+  uint pair;
+#if __CUDA_ARCH__ >= 800
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+#else
+  pair = half(low).bits | (uint)half(high).bits << 16;
+#endif
+  return pair;
+}
+
+template <int n> INLINE Vector<uint, n / 2> pack_halves(Vector<float, n> x) {
+  Vector<uint, n / 2> pairs;
+  UNROLL for (int i = 0; i < n / 2; i++) pairs[i] = pack_pair(x[2 * i], x[2 * i + 1]);
+  return pairs;
+}
+
 #include "native_halves.h"
+#define STORE_HALVES(n, buffer, at, x) (*(Vector<uint, n / 2>*)((buffer) + (at)) = pack_halves<n>(x))

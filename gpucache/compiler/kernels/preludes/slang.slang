@@ -58,4 +58,7 @@ DEFINE_C_FUNCTIONS() DEFINE_C_FUNCTIONS(2) DEFINE_C_FUNCTIONS(4)
 #define LOAD_PRIVATE LOAD
 #define STORE_PRIVATE STORE
 
+// Halves in memory
+
 #include "native_halves.h"
+#define STORE_HALVES(n, buffer, at, x) STORE(half, n, buffer, at, (half##n)(x))

@@ -1,1 +1,1 @@
-"""NVIDIA's own driver, which replays cubins as CUDA graphs. It needs libcuda and no toolkit."""
+"""NVIDIA's own driver, which replays cubins as CUDA graphs. It needs libcuda, NVRTC to compile, and no toolkit."""

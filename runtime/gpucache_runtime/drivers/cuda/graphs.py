@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import ctypes
 from collections import Counter
-from collections.abc import Callable, Sequence
-from ctypes import byref, c_int, c_size_t, c_uint, c_ulonglong, c_void_p
-from typing import NamedTuple
+from collections.abc import Sequence
+from ctypes import POINTER, byref, c_int, c_size_t, c_uint, c_ulonglong, c_void_p
+from typing import NamedTuple, Self
 
 from gpucache_runtime.drivers.backend import mismatch, packed_scalars
-from gpucache_runtime.drivers.cuda.library import create, cuda
+from gpucache_runtime.drivers.cuda.library import Handles, create, cuda
 from gpucache_runtime.errors import DeviceError
 from gpucache_schema import Operation
 
@@ -29,8 +29,19 @@ class _Config(ctypes.Structure):
         ("work_group", c_uint * 3),
         ("local_memory", c_uint),
         ("stream", c_void_p),
-        ("attributes", ctypes.POINTER(_Attribute)),
+        ("attributes", POINTER(_Attribute)),
         ("attribute_count", c_uint),
+    )
+
+
+class _NodeParameters(ctypes.Structure):
+    _fields_ = (
+        ("function", c_void_p),
+        ("groups", c_uint * 3),
+        ("work_group", c_uint * 3),
+        ("local_memory", c_uint),
+        ("arguments", POINTER(c_void_p)),
+        ("extra", c_void_p),
     )
 
 
@@ -51,11 +62,7 @@ class Module:
                 handle = create(cuda.cuModuleGetFunction, self._handle, operation.kernel.encode())
             except DeviceError as error:
                 raise mismatch(operation, str(error)) from error
-            sizes: list[int] = []
-            offset, size = c_size_t(), c_size_t()
-            while cuda.succeeds("cuFuncGetParamInfo", handle, c_size_t(len(sizes)), byref(offset), byref(size)):
-                sizes.append(size.value)
-            self._functions[operation.kernel] = _Function(handle, sizes)
+            self._functions[operation.kernel] = _Function(handle, _parameter_sizes(handle))
         function = self._functions[operation.kernel]
         if operation.local_memory > self._local_memory[operation.kernel]:  # More than 48 KiB must be asked for.
             cuda.cuFuncSetAttribute(function.handle, _MAX_DYNAMIC_SHARED_SIZE, operation.local_memory)
@@ -65,7 +72,18 @@ class Module:
 
 class _Function(NamedTuple):
     handle: c_void_p
-    parameter_sizes: list[int]
+    parameter_sizes: list[int] | None
+
+
+def _parameter_sizes(function: c_void_p) -> list[int] | None:
+    """None before CUDA 12.4, which does not tell."""
+    if not cuda.has("cuFuncGetParamInfo"):
+        return None
+    sizes: list[int] = []
+    offset, size = c_size_t(), c_size_t()
+    while cuda.succeeds("cuFuncGetParamInfo", function, c_size_t(len(sizes)), byref(offset), byref(size)):
+        sizes.append(size.value)
+    return sizes
 
 
 class GraphLaunch:
@@ -74,32 +92,57 @@ class GraphLaunch:
         self._function, sizes = module.function(operation)
         self._overlaps = module.overlaps
         values = [bytes(c_ulonglong(address)) for address in addresses] + packed_scalars(operation.arguments)
-        if sizes != list(map(len, values)):
+        if sizes is not None and sizes != list(map(len, values)):
             raise mismatch(operation, f"its parameters have sizes {sizes}, and the arguments {list(map(len, values))}")
-        self._values = ctypes.create_string_buffer(b"".join(value.ljust(_SLOT, b"\0") for value in values))
+        self._values = (c_ulonglong * len(values)).from_buffer_copy(b"".join(x.ljust(_SLOT, b"\0") for x in values))
         start = ctypes.addressof(self._values)
         self._pointers = (c_void_p * len(values))(*range(start, start + _SLOT * len(values), _SLOT))
+        groups = tuple(items // size for items, size in zip(operation.grid, operation.work_group, strict=True))
+        self._sizes = groups, tuple(operation.work_group), operation.local_memory
+        self.nodes: list[tuple[c_void_p, c_void_p]] = []
+        """Each graph that holds this launch, with the node."""
 
     def enqueue(self, stream: c_void_p, early: bool) -> None:
         """With `early`, a kernel that waits by itself is set up while the one before it still runs."""
-        group = self.operation.work_group
-        groups = tuple(items // size for items, size in zip(self.operation.grid, group, strict=True))
-        attribute_count = int(early and self._overlaps)
-        config = _Config(groups, tuple(group), self.operation.local_memory, stream, _EARLY_START, attribute_count)
+        config = _Config(*self._sizes, stream, _EARLY_START, int(early and self._overlaps))
         cuda.cuLaunchKernelEx(byref(config), self._function, self._pointers, None)
 
+    def set(self, position: int, address: int) -> None:
+        """Runs that are enqueued already keep the old address."""
+        if self._values[position] != address:
+            self._values[position] = address
+            parameters = _NodeParameters(self._function, *self._sizes, self._pointers, None)
+            for executable, node in self.nodes:
+                cuda.cuGraphExecKernelNodeSetParams(executable, node, byref(parameters))
 
-def capture(stream: c_void_p, enqueue: Callable[[], None]) -> c_void_p:
-    """What `enqueue` puts on the stream, as a graph that is ready to launch."""
-    graph = c_void_p()
-    cuda.cuStreamBeginCapture_v2(stream, _CAPTURE_RELAXED)
-    try:
-        enqueue()
-    except BaseException:
-        cuda.succeeds("cuStreamEndCapture", stream, byref(graph))
-        raise
-    cuda.cuStreamEndCapture(stream, byref(graph))
-    try:
-        return create(cuda.cuGraphInstantiateWithFlags, graph, c_ulonglong(0))
-    finally:
-        cuda.cuGraphDestroy(graph)
+
+class Graph:
+    """Captures what a stream is given inside `with`. Afterwards `executable` is ready to launch."""
+
+    executable: c_void_p
+
+    def __init__(self, stream: c_void_p, handles: Handles) -> None:
+        self._stream, self._handles = stream, handles
+        self._nodes: list[tuple[GraphLaunch, c_void_p]] = []
+
+    def __enter__(self) -> Self:
+        cuda.cuStreamBeginCapture_v2(self._stream, _CAPTURE_RELAXED)
+        return self
+
+    def add(self, launch: GraphLaunch, early: bool) -> None:
+        launch.enqueue(self._stream, early)
+        status, last, count = c_int(), POINTER(c_void_p)(), c_size_t()
+        cuda.cuStreamGetCaptureInfo_v2(self._stream, byref(status), None, None, byref(last), byref(count))
+        self._nodes.append((launch, c_void_p(last[0])))
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        graph = c_void_p()
+        if failure:
+            cuda.succeeds("cuStreamEndCapture", self._stream, byref(graph))
+            return
+        cuda.cuStreamEndCapture(self._stream, byref(graph))
+        self._handles.own("cuGraphDestroy", graph)  # Its nodes name those of the executable.
+        executable = create(cuda.cuGraphInstantiateWithFlags, graph, c_ulonglong(0))
+        self.executable = self._handles.own("cuGraphExecDestroy", executable)
+        for launch, node in self._nodes:
+            launch.nodes.append((executable, node))

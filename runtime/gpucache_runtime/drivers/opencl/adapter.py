@@ -4,20 +4,25 @@ import functools
 import platform
 import threading
 from contextlib import suppress
+from ctypes import c_size_t, c_void_p, create_string_buffer
 
 import pyopencl as cl
 
 from gpucache_runtime import processor
 from gpucache_runtime.drivers.opencl.backend import OpenCLBackend
 from gpucache_runtime.drivers.opencl.errors import using_driver
+from gpucache_runtime.drivers.opencl.kernels import api
 from gpucache_runtime.drivers.opencl.nvidia import NvidiaBackend
 from gpucache_runtime.drivers.opencl.pocl import folder
 from gpucache_runtime.drivers.opencl.pocl.target import name_processor
 from gpucache_runtime.drivers.protocol import Driver
+from gpucache_runtime.drivers.uuids import uuid_text
 from gpucache_runtime.errors import DeviceError
 from gpucache_runtime.executable import python_executable
 from gpucache_runtime.forks import claim_driver
 from gpucache_schema import DeviceIdentity, DeviceInfo, DeviceLimits
+
+_UUID_KHR = 0x106A
 
 
 class OpenCLAdapter:
@@ -42,9 +47,13 @@ class OpenCLAdapter:
             handle = parent
         return handle
 
-    @property
-    def location(self) -> tuple[int, int] | None:
-        return (self.handle.pci_domain_id_nv, self.handle.pci_bus_id_nv) if self.is_nvidia else None
+    @functools.cached_property
+    def uuid(self) -> str:
+        if not self.is_nvidia:
+            return ""
+        data = create_string_buffer(16)
+        failed = api.clGetDeviceInfo(c_void_p(self.handle.int_ptr), _UUID_KHR, c_size_t(len(data)), data, None)
+        return "" if failed else uuid_text(data.raw)
 
     @property
     def is_nvidia(self) -> bool:

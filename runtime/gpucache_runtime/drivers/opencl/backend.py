@@ -1,5 +1,6 @@
 """A run is a loop of enqueues."""
 
+import threading
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
@@ -8,7 +9,8 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from gpucache_runtime.drivers.backend import MAX_PINNED, Action, Memory, Staging
+from gpucache_runtime.drivers import dlpack
+from gpucache_runtime.drivers.backend import Action, Memory, Staging
 from gpucache_runtime.drivers.opencl import external
 from gpucache_runtime.drivers.opencl.errors import check_status, status_name, using_driver
 from gpucache_runtime.drivers.opencl.images import create_image
@@ -20,6 +22,8 @@ from gpucache_runtime.errors import DeviceError, InputError
 from gpucache_schema import DeviceLimits, Operation, Program, TensorDescriptor
 from gpucache_schema.payload import Bytes
 
+MAX_PINNED = 256 << 20
+"""A larger port is copied from pageable memory, as page-locked memory is taken from the whole machine."""
 _COMPLETE = cl.command_execution_status.COMPLETE
 
 
@@ -29,6 +33,8 @@ class OpenCLBackend:
         self._discrete = not queue.device.host_unified_memory
         self._events: list[cl.Event] = []
         """Of the commands whose outcome has not been looked at yet."""
+        self._writing = threading.Lock()
+        """PoCL 3 can crash if two threads write to one new buffer. The queue runs one write at a time anyway."""
 
     def active(self) -> AbstractContextManager[None]:
         return using_driver()
@@ -47,7 +53,8 @@ class OpenCLBackend:
 
     def write(self, memory: Memory, data: Bytes, offset: int = 0) -> None:
         if len(data):
-            to_device(self.queue, memory, data, offset)
+            with self._writing:
+                to_device(self.queue, memory, data, offset)
 
     def write_later(self, memory: Memory, array: NDArray[Any]) -> None:
         self._events.append(to_device(self.queue, memory, array.copy(), wait=False))
@@ -58,6 +65,9 @@ class OpenCLBackend:
             self._events.append(to_host(self.queue, memory, data, offset, wait=False))
             self.wait()
         return data.data
+
+    def copy(self, to: Memory, source: Memory, size: int) -> None:
+        self._events.append(cl.enqueue_copy(self.queue, to, source, byte_count=size))
 
     def fill(self, memory: Memory, byte: int, size: int) -> None:
         if isinstance(memory, cl.Image):
@@ -109,8 +119,17 @@ class OpenCLBackend:
     def set_memory(self, launch: KernelLaunch, position: int, memory: Memory) -> None:
         launch.set(position, memory)
 
-    def is_image(self, value: object) -> bool:
-        return isinstance(value, cl.Image)
+    def share_queue(self, shared: bool) -> None:
+        """It stays on the device's queue, on which callers may order their own work around a run."""
+
+    def is_aligned(self, memory: Memory) -> bool:
+        return True
+
+    def dlpack_device(self) -> tuple[int, int]:
+        return dlpack.OPENCL, 0
+
+    def lend(self, memory: Memory, stream: int | None) -> tuple[int, int]:
+        raise BufferError("other libraries cannot use a tensor in OpenCL's memory; download it, or use device='cuda'")
 
     def check_access(self, memory: Memory, written: bool, what: str) -> None:
         if memory.flags & (cl.mem_flags.READ_ONLY if written else cl.mem_flags.WRITE_ONLY):
@@ -126,7 +145,7 @@ class OpenCLBackend:
             queue.flush()
             cl.enqueue_barrier(self.queue, wait_for=[marker])
 
-    def used_until(self, owner: object, event: cl.Event) -> None:
+    def used_until(self, memory: Memory, owner: object, event: cl.Event) -> None:
         if hasattr(owner, "add_event"):  # An Array has it.
             owner.add_event(event)
 

@@ -14,8 +14,8 @@ from gpucache_runtime.drivers.opencl.errors import using_driver
 from gpucache_runtime.drivers.opencl.pocl.binaries import specialised_binary
 from gpucache_runtime.drivers.opencl.programs import build
 from gpucache_runtime.drivers.trials import Trial
-from gpucache_runtime.errors import BuildError, DeviceError, LaunchLimitError
-from gpucache_schema import BinaryFormat, DeviceLimits, Language, Program, Storage
+from gpucache_runtime.errors import DeviceError, LaunchLimitError
+from gpucache_schema import BinaryFormat, CompiledModel, DeviceLimits, Program, Storage
 
 _EXTENSIONS = {"cl_khr_fp16": "half_arithmetic", "cl_khr_3d_image_writes": "image_3d_writes"}
 _PLAIN_IS_NATIVE = ("Intel(R) OpenCL",)
@@ -28,7 +28,13 @@ _NO_TOOLCHAIN = (
 
 
 class OpenCLCompiler:
-    language = Language.OPENCL_C
+    needs_device = True
+
+    def obstacle(self, adapter: OpenCLAdapter) -> str:
+        return ""
+
+    def misfit(self, adapter: OpenCLAdapter, model: CompiledModel) -> str:
+        return adapter.driver.obstacle(model)
 
     def features(self, adapter: OpenCLAdapter) -> frozenset[str]:
         listed = adapter.handle.extensions.split()
@@ -38,13 +44,6 @@ class OpenCLCompiler:
         """NVIDIA lists less than it can do. Other drivers are never shown inline PTX."""
         files = sorted(Path(__file__).with_name("probes").glob("*.cl")) if adapter.is_nvidia else []
         return {file.stem: Program(file.read_text(encoding="utf-8"), "-w") for file in files}
-
-    def builds(self, adapter: OpenCLAdapter, program: Program) -> bool:
-        try:
-            build(adapter.queue, program)
-        except BuildError:
-            return False
-        return True
 
     def build(
         self, adapter: OpenCLAdapter, limits: DeviceLimits, program: Program, trials: Sequence[Trial]
@@ -76,7 +75,7 @@ class OpenCLCompiler:
 def _cubin(
     adapter: OpenCLAdapter, limits: DeviceLimits, program: Program, ptx: bytes, trials: Sequence[Trial]
 ) -> tuple[BinaryFormat, bytes]:
-    cubin = link(adapter.location, ptx)
+    cubin = link(adapter.uuid, ptx)
     with using_driver():
         _check_limits(adapter, limits, build(adapter.queue, program, cubin), trials)
     images = any(operand.storage is not Storage.BUFFER for trial in trials for operand in trial.operands)

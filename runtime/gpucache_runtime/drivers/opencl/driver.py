@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gpucache_schema import CompiledModel, Language
+from gpucache_schema import CompiledModel, DeviceIdentity, DeviceInfo, Language
 
 if TYPE_CHECKING:
     from gpucache_runtime.drivers.protocol import Adapter, Compiler
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 class OpenCLDriver:
     name = "opencl"
+    language = Language.OPENCL_C
+    only_gpus = False
 
     @functools.cached_property
     def compiler(self) -> Compiler:
@@ -27,16 +29,24 @@ class OpenCLDriver:
 
         return driver_installed()
 
-    def warm_up(self, *, needed: bool) -> None:
-        """The slow part is the import of pyopencl, and a thread would only take turns with the load for that."""
-
     def adapters(self) -> list[Adapter]:
         from gpucache_runtime.drivers.opencl.adapter import OpenCLAdapter, handles
 
         return [OpenCLAdapter(self, handle) for handle in handles()]
 
+    def named_targets(self) -> Mapping[str, DeviceInfo]:
+        """The driver is the compiler."""
+        return {}
+
+    def code_identity(self, info: DeviceInfo) -> DeviceIdentity:
+        return info.identity
+
+    def owns(self, value: object) -> bool:
+        """A pyopencl object, such as a Buffer, an Image or an Array."""
+        return any(cls.__module__.startswith("pyopencl") for cls in type(value).__mro__)
+
     def obstacle(self, model: CompiledModel) -> str:
-        foreign = any(program.language is not Language.OPENCL_C for program in model.programs)
+        foreign = any(program.language is not self.language for program in model.programs)
         return "the model's kernels are not OpenCL C" if foreign else ""
 
     def private_caches(self, folder: Path) -> Mapping[str, str]:

@@ -25,11 +25,11 @@
 
 #if INTEGER
 #define PIECE 16
-#define pack(lanes) as_uint4(convert_char16(vload16(0, lanes)))
+#define pack(lanes) BITS_AS(uint4, CONVERT_TO(char16, LOAD_PRIVATE(int, 16, lanes, 0)))
 #define multiply multiply_bytes
 #else
 #define PIECE 8
-#define pack(lanes) as_uint4(pack_half8(vload8(0, lanes)))
+#define pack(lanes) BITS_AS(uint4, pack_half8(LOAD_PRIVATE(float, 8, lanes, 0)))
 #define multiply multiply_halves
 #endif
 
@@ -46,11 +46,11 @@
 // The rows of the first operand, and then the columns of the second. The spare piece puts eight in different banks.
 typedef uint4 Tile[BLOCK_ROWS + BLOCK_COLUMNS][PIECES + 1];
 
-INLINE void fetch_rows(PARAMETERS, __local Tile* tiles, int batch, int first_row, int chunk) {
+INLINE void fetch_rows(PARAMETERS, IN_LOCAL Tile* tiles, int batch, int first_row, int chunk) {
   UNROLL for (int base = 0; base < BLOCK_ROWS * PIECES; base += GROUP_SIZE) {
     const int r = DIV(base + local_id(), PIECES), piece = MOD(local_id(), PIECES);
     if (BLOCK_ROWS * PIECES % GROUP_SIZE && r >= BLOCK_ROWS) continue;
-    __local uint4* place = &tiles[MOD(chunk, STAGES)][r][piece];
+    IN_LOCAL uint4* place = &tiles[MOD(chunk, STAGES)][r][piece];
     const int m = min(first_row + r, M - 1), first = chunk * CHUNK + piece * PIECE;
     LOCATE_WINDOW(m);
 #if !COPY_SRC
@@ -67,11 +67,11 @@ INLINE void fetch_rows(PARAMETERS, __local Tile* tiles, int batch, int first_row
 }
 
 // Columns are shuffled within each SPAN, so that a work item ends up with the sums of WIDTH neighbours.
-INLINE void fetch_columns(PARAMETERS, __local Tile* tiles, int batch, int first_column, int chunk) {
+INLINE void fetch_columns(PARAMETERS, IN_LOCAL Tile* tiles, int batch, int first_column, int chunk) {
   UNROLL for (int base = 0; base < BLOCK_COLUMNS * PIECES; base += GROUP_SIZE) {
     const int r = DIV(base + local_id(), PIECES), piece = MOD(local_id(), PIECES);
     if (BLOCK_COLUMNS * PIECES % GROUP_SIZE && r >= BLOCK_COLUMNS) continue;
-    __local uint4* place = &tiles[MOD(chunk, STAGES)][BLOCK_ROWS + r][piece];
+    IN_LOCAL uint4* place = &tiles[MOD(chunk, STAGES)][BLOCK_ROWS + r][piece];
     const int shuffled = (r & -SPAN) + MOD(r >> 1, 4) * WIDTH + MOD(r >> 3, WIDTH / 2) * 2 + (r & 1);
     const int n = min(first_column + shuffled, N - 1), first = chunk * CHUNK + piece * PIECE;
 #if COPY_WEIGHTS
@@ -85,7 +85,7 @@ INLINE void fetch_columns(PARAMETERS, __local Tile* tiles, int batch, int first_
 #define FOR_EACH_FRAGMENT UNROLL for (int i = 0; i < ROWS / 16; i++) UNROLL for (int j = 0; j < COLUMNS / 8; j++)
 
 KERNEL {
-  __local Tile tiles[TILES];
+  LOCAL_MEMORY Tile tiles[TILES];
   LOCATE_BLOCK();
   const int member = MOD(local_id(), 32), warp = DIV(local_id(), 32), part = DIV(warp, WARPS_M * WARPS_N);
   const int warp_row = MOD(DIV(warp, WARPS_N), WARPS_M) * ROWS, warp_column = MOD(warp, WARPS_N) * COLUMNS;
@@ -133,13 +133,13 @@ KERNEL {
       }
       UNROLL for (int i = 0; i < ROWS / 16; i++) {
         const uint4 a = load_fragments(&tiles[stage][warp_row + i * 16 + (member & 15)][piece + (member >> 4)]);
-        UNROLL for (int j = 0; j < COLUMNS / 8; j++) sums[i][j] = multiply(sums[i][j], a, j & 1 ? b[j / 2].hi : b[j / 2].lo);
+        UNROLL for (int j = 0; j < COLUMNS / 8; j++) sums[i][j] = multiply(sums[i][j], a, b[j / 2], j & 1);
       }
     }
   }
 
 #if SPLIT > 1
-  __local Fragment* partials = (__local Fragment*)tiles + MOD(local_id(), GROUP_SIZE / SPLIT);
+  IN_LOCAL Fragment* partials = (IN_LOCAL Fragment*)tiles + MOD(local_id(), GROUP_SIZE / SPLIT);
   #define PARTIAL(part) partials[((((part) - 1) * (ROWS / 16) + i) * (COLUMNS / 8) + j) * (GROUP_SIZE / SPLIT)]
   LOCAL_BARRIER();
   if (part > 0) FOR_EACH_FRAGMENT PARTIAL(part) = sums[i][j];
@@ -156,13 +156,13 @@ KERNEL {
     UNROLL for (int i = 0; i < ROWS / 8; i++) {
       const int m = min(first_row + warp_row + i * 8 + (member >> 2), M - 1);
       Sum lanes[WIDTH];
-      UNROLL for (int pair = 0; pair < WIDTH / 2; pair++) {
-        const Fragment fragment = sums[i / 2][j * (WIDTH / 2) + pair];
-        STORE_PRIVATE(Sum, 2, lanes, 2 * pair, i & 1 ? fragment.hi : fragment.lo);
+      UNROLL for (int lane = 0; lane < WIDTH; lane++) {
+        const Fragment fragment = sums[i / 2][j * (WIDTH / 2) + lane / 2];
+        lanes[lane] = LANE_OF(4, fragment, i % 2 * 2 + lane % 2);
       }
       VECTOR_OF(Sum, WIDTH) total = LOAD_PRIVATE(Sum, WIDTH, lanes, 0);
 #if INTEGER
-      total -= SRC_ZERO * read_weight_sums(n);
+      total = total - SRC_ZERO * read_weight_sums(n);
 #endif
       results[i] = epilogue(batch * M + m, n, total);
     }

@@ -1,0 +1,74 @@
+"""Which driver's entry serves a load, where several drivers see the hardware.
+
+That of the device which was asked for does if it can. Another driver is started only if the request needs it, if the
+first cannot compile, or if the cache has entries that may be its own.
+"""
+
+from gpucache.build.rebuild import check_fit
+from gpucache.cache.tiers import Tiers
+from gpucache.loading.lookup import Candidate, Lookup
+from gpucache.loading.request import Request
+from gpucache.loading.resolution import best_hit
+from gpucache.loading.stopwatch import Stopwatch
+from gpucache_runtime import Device, find_device
+from gpucache_runtime.device import best_matches
+from gpucache_runtime.device_text import ANY_GPU, wanted_device
+from gpucache_runtime.drivers.registry import drivers
+from gpucache_schema import Error
+
+
+def best_lookup(request: Request, tiers: Tiers, timed: Stopwatch) -> Lookup:
+    with timed("key"):
+        recipe = request.whole_recipe(tiers)
+    with timed("device"):
+        asked = device = find_device(request.device)
+        if request.file:
+            device = asked.suited_to(request.file.model())
+        elif not request.suits(asked):
+            device = next(filter(request.suits, asked.fallbacks()), asked)
+    first = Lookup(request, recipe, device, asked, tiers, timed)
+    if request.file or not device.adapter.uuid or best_hit(first) or not _worth_asking_others(first):
+        return first
+    with timed("device"):
+        others = [Lookup(request, recipe, other, asked, tiers, timed) for other in _others(first)]
+    return max([first, *others], key=_prospects)
+
+
+def _worth_asking_others(first: Lookup) -> bool:
+    if not first.obstacle and not _left_to_us(first.request):
+        return False
+    lacks_compiler = first.obstacle and not first.request.obstacle
+    with first.timed("lookup"):
+        platforms = {entry.key.platform_name for entry in first.entries()}
+    return bool(lacks_compiler or platforms - {first.wanted.key.platform_name})
+
+
+def _others(first: Lookup) -> list[Device]:
+    """The same hardware, and the GPU that each driver would choose by itself, whose entries must still be found."""
+    request, device = first.request, first.device
+    found = list(filter(None, map(device.through, drivers().values())))
+    found += best_matches("gpu") if _left_to_us(request) else []
+    # Where nothing may be compiled, an entry that ignores `executor` is better than none.
+    fit = found if request.obstacle else filter(request.suits, found)
+    return [other for other in dict.fromkeys(fit) if other is not device]
+
+
+def _left_to_us(request: Request) -> bool:
+    return (request.device is None or isinstance(request.device, str)) and wanted_device(request.device) in ANY_GPU
+
+
+def _prospects(lookup: Lookup) -> tuple[bool, ...]:
+    """A hit, then a compile, then entries of that very hardware, and then any that could be rebuilt for it."""
+    hit = best_hit(lookup) is not None
+    with lookup.timed("lookup"):
+        known = any(entry.key.hardware == lookup.wanted.key.hardware for entry in lookup.entries())
+        last_resort = bool(lookup.obstacle) and not hit and any(_fits(c, lookup.device) for c in lookup.rebuildable())
+    return hit, not lookup.obstacle, known, last_resort
+
+
+def _fits(candidate: Candidate, device: Device) -> bool:
+    try:
+        check_fit(candidate.model(), device)
+    except Error:
+        return False
+    return True

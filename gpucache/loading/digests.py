@@ -1,0 +1,54 @@
+"""The digest by which a model is known. Several threads read and hash a large one."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from blake3 import blake3
+
+from gpucache_runtime.threads import in_parallel, thread_count
+
+BLOCK = 256 << 10
+LARGE = 64 << 20
+WINDOW, PIECE = 28 << 20, 4 << 20
+"""Of a large file one window is hashed while the next is read, a piece by each thread."""
+
+
+def digest_of_bytes(data: memoryview) -> str:
+    return _hasher(data.nbytes).update(data).hexdigest()
+
+
+def digest_of_file(path: str) -> str:
+    """It is read and not mapped: a mapped file that another process cuts short would end this one."""
+    size = os.path.getsize(path)
+    hasher, block = _hasher(size), memoryview(bytearray(BLOCK))
+    with open(path, "rb", buffering=0) as file:
+        if size >= LARGE:
+            file.seek(_hash_windows(hasher, path, size // WINDOW))
+        while count := file.readinto(block):
+            hasher.update(block[:count])
+    return hasher.hexdigest()
+
+
+def _hasher(size: int) -> blake3:
+    return blake3(max_threads=thread_count() if size >= LARGE else 1)
+
+
+def _hash_windows(hasher: blake3, path: str, count: int) -> int:
+    """Returns where they end."""
+    windows = [np.empty(WINDOW, np.uint8).data for _ in range(2)]
+    tasks: list[Callable[[], object]] = []
+    for number in range(count):
+        window, start = windows[number % 2], number * WINDOW
+        tasks += [partial(_read, path, start + at, window[at : at + PIECE]) for at in range(0, WINDOW, PIECE)]
+        in_parallel(lambda task: task(), tasks)
+        tasks = [partial(hasher.update, window)]
+    hasher.update(window)
+    return count * WINDOW
+
+
+def _read(path: str, start: int, piece: memoryview) -> None:
+    with open(path, "rb") as file:
+        file.seek(start)
+        file.readinto(piece)
