@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 
 import gpucache
 from gpucache_runtime import find_device, open_gpum
+from gpucache_runtime.drivers.cuda.transfers import LARGE
 from gpucache_runtime.targets import export_target
 from support.caching import sql
 from support.litert import Ops
@@ -256,3 +257,16 @@ def moves_much(count):
 
 def test_large_arrays_go_round_the_ring(stand_in):
     stand_in(moves_much, 9_000_001, bytes=4 * 9_000_001)
+
+
+def sends_less_to_the_same_address():
+    with (backend := find_device("cuda").backend()).active():
+        memory = backend.allocate(2 * LARGE)
+        backend.write_later(memory, np.full(2 * LARGE, 1, np.uint8))
+        backend.fill(memory, 0, 2 * LARGE)
+        backend.write_later(memory, np.full(LARGE, 2, np.uint8))
+        assert_array_equal(np.frombuffer(backend.read(memory, 2 * LARGE), np.uint8), np.repeat([2, 0], LARGE))
+
+
+def test_an_address_may_pass_to_an_input_of_another_size(stand_in):
+    stand_in(sends_less_to_the_same_address)

@@ -29,7 +29,8 @@ _RECORD_AS_NODE = 1
 class CudaBackend:
     def __init__(self, card: Card) -> None:
         self._card, self.queue = card, card.stream
-        self._landings: dict[int, Landing] = {}
+        self._landings: dict[tuple[int, int], Landing] = {}
+        """By address and size, as the address of a port that was freed may go to another."""
 
     @cached_property
     def _handles(self) -> Handles:
@@ -70,9 +71,10 @@ class CudaBackend:
         if array.nbytes < LARGE:
             self._card.ring.upload(memory.address, array, self.queue)
             return
-        if memory.address not in self._landings:
-            self._landings[memory.address] = Landing(self._card, array.nbytes, self._handles)
-        self._landings[memory.address].send(memory, array, self.queue)
+        destination = memory.address, array.nbytes
+        if destination not in self._landings:
+            self._landings[destination] = Landing(self._card, array.nbytes, self._handles)
+        self._landings[destination].send(memory, array, self.queue)
 
     def read(self, memory: Pointer, size: int, offset: int = 0) -> memoryview:
         data = np.empty(size, np.uint8)
