@@ -61,15 +61,18 @@ def test_nobody_waits_for_a_killed_compiler(cache, tmp_path, monkeypatch):
 
 def test_a_full_disk_leaves_no_partial_entry(cache, net, tmp_path):
     (tmp_path / "large.tflite").write_bytes(scaling(3, width=8 << 20))
-    (rows, sizes), room = footprint(cache.path), writer.BATCH + CHUNK_SIZE
+    rows, room = footprint(cache.path)[0], writer.BATCH + CHUNK_SIZE
+    stored = sql(cache.path, "SELECT * FROM chunks ORDER BY digest")
     report = elsewhere(
         f"outcome({str(tmp_path / 'large.tflite')!r})",
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
     )
     assert (report["factor"], report["entry"], len(report["warnings"])) == (3, "", 1)
     assert "cannot use the cache" in report["warnings"][0]
-    after, after_sizes = footprint(cache.path)
-    assert (after | {"findings": 0}, after_sizes["cache.db"]) == (rows | {"findings": 0}, sizes["cache.db"])
+    assert footprint(cache.path)[0] | {"findings": 0} == rows | {"findings": 0}
+    assert sql(cache.path, "SELECT * FROM chunks ORDER BY digest") == stored
+    # The file has given back every free page. Its size may still differ, as SQLite need not join pages that it split.
+    assert sql(cache.path, "PRAGMA freelist_count") == [(0,)]
     assert cache.check() == []
     assert loads(net, 2).hit
 
