@@ -3,8 +3,9 @@
 Names are imported on first use, so a process pays only for what it calls, and importing starts no driver.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from gpucache_runtime.exports import LazyExports
 
 if TYPE_CHECKING:
     from gpucache.api.convert import convert as convert, load_converter as load_converter
@@ -47,15 +48,6 @@ _MODULES = {
     "gpucache_runtime": ("Arena", "DeviceError", "DeviceTensor", "InputError", "devices"),
     "gpucache_schema": ("DecodeError", "Error"),
 }
-_EXPORTS = {name: module for module, names in _MODULES.items() for name in names}
-__all__ = sorted(_EXPORTS)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _EXPORTS:
-        raise AttributeError(f"module 'gpucache' has no attribute {name!r}")
-    return getattr(import_module(_EXPORTS[name]), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+_exports = LazyExports(__name__, _MODULES)
+__all__ = _exports.names()
+__getattr__, __dir__ = _exports.get, _exports.names

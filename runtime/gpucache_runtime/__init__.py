@@ -3,8 +3,9 @@
 Names are imported on first use, so that `warm_up` can start a driver before the rest is there.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from gpucache_runtime.exports import LazyExports
 
 if TYPE_CHECKING:
     from gpucache_runtime.arenas import Arena as Arena
@@ -29,24 +30,15 @@ if TYPE_CHECKING:
     from gpucache_runtime.warming import warm_up as warm_up
 
 _MODULES = {
-    "arenas": ("Arena",),
-    "binding": ("HostExecutor",),
-    "device": ("Device", "DeviceSpec", "devices", "find_device"),
-    "errors": ("BinaryRefused", "BuildError", "DeviceError", "DeviceMemoryError", "InputError", "LaunchLimitError"),
-    "files": ("open_gpum",),
-    "session": ("Session",),
-    "tensors": ("DeviceTensor",),
-    "warming": ("warm_up",),
+    ".arenas": ("Arena",),
+    ".binding": ("HostExecutor",),
+    ".device": ("Device", "DeviceSpec", "devices", "find_device"),
+    ".errors": ("BinaryRefused", "BuildError", "DeviceError", "DeviceMemoryError", "InputError", "LaunchLimitError"),
+    ".files": ("open_gpum",),
+    ".session": ("Session",),
+    ".tensors": ("DeviceTensor",),
+    ".warming": ("warm_up",),
 }
-_EXPORTS = {name: module for module, names in _MODULES.items() for name in names}
-__all__ = sorted(_EXPORTS)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _EXPORTS:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_EXPORTS[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+_exports = LazyExports(__name__, _MODULES)
+__all__ = _exports.names()
+__getattr__, __dir__ = _exports.get, _exports.names
