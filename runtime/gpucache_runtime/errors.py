@@ -2,6 +2,9 @@
 
 from gpucache_schema import Error
 
+MAX_LOG = 4000
+"""The most characters of a driver's own words that an error repeats."""
+
 
 class DeviceError(Error, RuntimeError):
     """There is no such device, or its driver failed."""
@@ -29,3 +32,7 @@ class LaunchLimitError(DeviceError):
 
 class InputError(Error, ValueError):
     """An array, a memory object or a name does not fit the model."""
+
+
+def build_error(log: str) -> BuildError:
+    return BuildError(f"a kernel did not compile:\n{log.strip()[:MAX_LOG]}")

@@ -7,9 +7,8 @@ from collections.abc import Iterator, Sequence
 from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
 from pathlib import Path
 
-from gpucache_runtime.errors import BuildError, DeviceError
+from gpucache_runtime.errors import DeviceError, build_error
 
-MAX_LOG = 4000
 _LIBRARIES = (
     "nvidia/cuda_nvrtc/lib/libnvrtc.so.12",
     "nvidia/cuda_nvrtc/bin/nvrtc64_120_0.dll",
@@ -42,8 +41,7 @@ class Nvrtc:
         self._library.nvrtcCreateProgram(byref(program), source.encode(), b"kernels.cu", 0, None, None)
         try:
             if self._library.nvrtcCompileProgram(program, len(encoded), (c_char_p * len(encoded))(*encoded)):
-                log = self._result(program, "ProgramLog").rstrip(b"\0").decode(errors="replace").strip()
-                raise BuildError(f"a kernel did not compile:\n{log[:MAX_LOG]}")
+                raise build_error(self._result(program, "ProgramLog").rstrip(b"\0").decode(errors="replace"))
             return self._result(program, "CUBIN")
         finally:
             self._library.nvrtcDestroyProgram(byref(program))

@@ -6,10 +6,8 @@ import warnings
 import pyopencl as cl
 
 from gpucache_runtime.drivers.opencl.pocl import folder
-from gpucache_runtime.errors import BinaryRefused, BuildError
+from gpucache_runtime.errors import MAX_LOG, BinaryRefused, build_error
 from gpucache_schema import Program
-
-MAX_LOG = 4000
 
 
 def build(queue: cl.CommandQueue, program: Program, binary: bytes | None = None) -> cl.Program:
@@ -22,8 +20,8 @@ def build(queue: cl.CommandQueue, program: Program, binary: bytes | None = None)
     except cl.Error as error:
         if binary is not None:
             raise BinaryRefused(f"the driver refused the compiled program ({str(error)[:MAX_LOG]})") from error
-        log = str(error).split(">:\n", 1)[-1].rsplit("\n(options: ", 1)[0].strip()  # Without pyopencl's framing.
-        raise BuildError(f"a kernel did not compile:\n{log[:MAX_LOG]}") from error
+        log = str(error).split(">:\n", 1)[-1].rsplit("\n(options: ", 1)[0]  # Without pyopencl's framing.
+        raise build_error(log) from error
 
 
 @functools.lru_cache(maxsize=16)
