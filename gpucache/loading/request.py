@@ -15,7 +15,7 @@ from gpucache.cache.tiers import Tiers
 from gpucache.errors import CacheMiss, OptionError
 from gpucache.loading.sources import COMPILER_MODULES, Compilable, GpumSource, GraphSource, Source
 from gpucache_runtime import Arena, Device, DeviceSpec
-from gpucache_runtime.drivers.registry import slower_than
+from gpucache_runtime.drivers.registry import is_slower
 from gpucache_schema import Language, Recipe
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ class Request:
             return False
         if users_code and device.driver.language is not Language.OPENCL_C:
             return False
-        return self.executor not in [driver.name for driver in slower_than(device.driver)]
+        return not is_slower(self.executor, than=device.driver)
 
     @cached_property
     def obstacle(self) -> str:

@@ -80,7 +80,7 @@ class Device(opencl_compat.OpenCLAttributes):
 
         A slower driver cannot run a faster one's kernels, but its device still serves for the caller's memory.
         """
-        return self if self.driver in registry.slower_than(running.driver) else running
+        return self if registry.is_slower(self.driver.name, than=running.driver) else running
 
     def backend(self) -> Backend:
         return self.adapter.open(self.info.limits)

@@ -16,7 +16,7 @@ from gpucache_runtime.arenas import Arena
 from gpucache_runtime.binding import HostExecutor
 from gpucache_runtime.device import DeviceSpec, find_device
 from gpucache_runtime.drivers.backend import Action, Launch
-from gpucache_runtime.drivers.registry import slower_than
+from gpucache_runtime.drivers.registry import is_slower
 from gpucache_runtime.errors import DeviceError, InputError
 from gpucache_runtime.forks import claim_driver, inherited
 from gpucache_runtime.opening import Opener
@@ -48,7 +48,7 @@ class Session:
         asked = find_device(device)
         suited = asked.suited_to(model)
         self.model, self.device = model, asked.home_for(suited)
-        if executor in [driver.name for driver in slower_than(suited.driver)]:  # It cannot run these kernels.
+        if is_slower(executor, than=suited.driver):  # It cannot run these kernels.
             executor = "auto"
         self._arena, self._may_move = arena, executor == "auto" and self.device is suited
         self._shares_queue = False

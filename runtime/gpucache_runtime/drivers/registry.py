@@ -32,6 +32,11 @@ def slower_than(driver: Driver) -> list[Driver]:
     return ranked[ranked.index(driver) + 1 :]
 
 
+def is_slower(name: str, than: Driver) -> bool:
+    """False for what names no driver, such as "auto"."""
+    return name in [driver.name for driver in slower_than(than)]
+
+
 def owner_of(value: object) -> Driver | None:
     """The driver on whose device another library's object has its memory."""
     return next((driver for driver in drivers().values() if driver.owns(value)), None)
