@@ -69,8 +69,11 @@ class Runner:
 
     def run(self, inputs: Sequence[Any]) -> list[NDArray[Any]]:
         binding, arrays = self._binding, self._prepare(inputs, ())
-        memories = {slot: binding.memory_of(slot.port.tensor) for slot in arrays}
-        self._copy_each(lambda slot: self._staging(slot).send(memories[slot], arrays[slot]), list(arrays))
+
+        def send(slot: Slot) -> None:
+            self._staging(slot).send(binding.memory_of(slot.port.tensor), arrays[slot])
+
+        self._copy_each(send, list(arrays))
         self._launch()
         for slot in self._outputs:
             if slot.converts and slot.port.descriptor.nbytes:

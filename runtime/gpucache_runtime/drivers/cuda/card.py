@@ -17,8 +17,8 @@ class Pointer(NamedTuple):
     owner: object
     """The memory lasts as long as this does."""
 
-    def at(self, offset: int = 0) -> c_void_p:
-        return c_void_p(self.address + offset)
+    def at(self) -> c_void_p:
+        return c_void_p(self.address)
 
 
 class Card:

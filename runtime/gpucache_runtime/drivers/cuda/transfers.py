@@ -31,10 +31,10 @@ class PinnedStaging:
 
     def send(self, memory: Pointer, array: NDArray[Any]) -> None:
         self._array[...] = array
-        cuda.cuMemcpyHtoDAsync_v2(c_void_p(memory.address), self._host, self._size, self._stream())
+        cuda.cuMemcpyHtoDAsync_v2(memory.at(), self._host, self._size, self._stream())
 
     def fetch(self, memory: Pointer) -> None:
-        cuda.cuMemcpyDtoHAsync_v2(self._host, c_void_p(memory.address), self._size, self._stream())
+        cuda.cuMemcpyDtoHAsync_v2(self._host, memory.at(), self._size, self._stream())
 
     def result(self) -> NDArray[Any]:
         return self._array.copy()
