@@ -94,13 +94,13 @@ class Lookup:
         for store in local:
             exact = self.tiers.ask(store, store.exact, self.wanted.key) or ()
             yield from (Cached(store, entry) for entry in exact if not self.wanted.differences(entry))
-        yield from self._within(local, set())
-        # Upgrading gpucache must not break a deployed cache.
-        tolerated = {"compiler"} if self.obstacle else set()
-        if tolerated:
-            yield from self._within(local, tolerated)
-        yield from self._within(self.tiers.remote, tolerated)
+        yield from filter(self._may_serve, self._within(local, {"compiler"}))
+        yield from filter(self._may_serve, self._within(self.tiers.remote, {"compiler"}))
         self.tiers.report_rejected()
+
+    def _may_serve(self, cached: Cached) -> bool:
+        """Another compiler's entry does where nothing can be compiled: an upgrade must not break a deployed cache."""
+        return not self.wanted.differences(cached.entry) or bool(self.obstacle)
 
     def _diagnose(self, cached: Cached, error: Error) -> Reason:
         tier, entry = cached

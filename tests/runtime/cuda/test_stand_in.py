@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 
 import gpucache
 from gpucache_runtime import find_device, open_gpum
+from gpucache_runtime.drivers.cuda import nvrtc
 from gpucache_runtime.drivers.cuda.transfers import LARGE
 from gpucache_runtime.targets import export_target
 from support.caching import sql
@@ -87,8 +88,9 @@ def test_what_was_precompiled_for_a_target_hits_on_the_card(stand_in, net):
 
 
 def pulls(remote):
+    nvrtc.installed = lambda: pytest.fail("a hit looked for the compiler")
     cache = gpucache.Cache(remote=remote, allow_unsigned=True)
-    assert loads("hit", "cuda", cache=cache, compile=False).origin == "remote"
+    assert loads("hit", "cuda", cache=cache).origin == "remote"
 
 
 def test_a_build_server_pushes_for_cards_that_it_lacks(stand_in, tmp_path):
