@@ -23,7 +23,7 @@ def precompile(**options: Any) -> dict[str, Any]:
 
 
 def latency(case: str, budget: float, through: str, **options: Any) -> dict[str, Any]:
-    """`through` is "run", "enqueue" or "replay". With the work that the floor is computed from."""
+    """`through` is "run", "replay", "enqueue" or "enqueue_arrays". With the work that the floor is computed from."""
     sample = read_case(case)
     with gpucache.load(compile=False, **options) as model:
         error = sample.check(list(model.run(*sample.inputs).values()), options["precision"])
@@ -32,6 +32,8 @@ def latency(case: str, budget: float, through: str, **options: Any) -> dict[str,
         elif through == "enqueue":
             tensors = [gpucache.DeviceTensor.of(array, device=model.device) for array in sample.inputs]
             seconds = median_seconds(lambda: _enqueue_many(model, tensors), budget) / REPLAYS
+        elif through == "enqueue_arrays":
+            seconds = median_seconds(lambda: _enqueue_many(model, sample.inputs), budget) / REPLAYS
         else:
             seconds = median_seconds(lambda: model.run(*sample.inputs), budget)
         operations = list(model.compiled.operations())
@@ -43,9 +45,9 @@ def latency(case: str, budget: float, through: str, **options: Any) -> dict[str,
         return {"value": seconds, "error": error, "executor": model.session.executor, **work}
 
 
-def _enqueue_many(model: gpucache.Model, tensors: list[gpucache.DeviceTensor]) -> None:
+def _enqueue_many(model: gpucache.Model, inputs: list[Any]) -> None:
     for _ in range(REPLAYS):
-        model.enqueue(*tensors)
+        model.enqueue(*inputs)
     model.wait()
 
 

@@ -47,6 +47,9 @@ class Meter:
     def enqueued(self, workload: Workload) -> Result:
         return self._timed("latency", workload, through="enqueue", **self.compiled(workload))
 
+    def enqueued_from_host(self, workload: Workload) -> Result:
+        return self._timed("latency", workload, through="enqueue_arrays", **self.compiled(workload))
+
     def on_device(self, workload: Workload) -> Result:
         return self._timed("latency", workload, through="replay", **self.compiled(workload))
 

@@ -51,17 +51,18 @@ def rows(gpu: bool, tune: str, half: str) -> list[Row]:
             Row("resnet", "ResNet-50 fp32", Workload("resnet50", tune=tune), "host_to_host", "xnnpack", 1.2),
         ]
     resnet, encoder = Workload("resnet50", 1, half, tune), Workload("encoder", 1, half, tune)
-    batch = resnet._replace(batch=32)
+    batch, large = resnet._replace(batch=32), f"ResNet-50 {half}, batch 32"
     return [
         *both,
         Row("start-bare", start, net, "cached_start", "bare_start", 1.1),
         Row("start-litert", start, net, "cached_start", "litert_gpu_start", 0.45),
         Row("mobilenet", "MobileNetV2 fp32, host to host", net, "host_to_host", "litert_gpu", 0.2),
         Row("mobilenet-opencl", "MobileNetV2 fp32, host to host, OpenCL", net, "through_opencl", "litert_gpu", 0.35),
-        Row("transfer", f"ResNet-50 {half}, batch 32, run", batch, "host_to_host", "on_device", 1.3e-3, excess=True),
+        Row("transfer", f"{large}, run", batch, "host_to_host", "on_device", 1.3e-3, excess=True),
+        Row("overlap", f"{large}, enqueue from the host", batch, "enqueued_from_host", "on_device", 0, excess=True),
         Row("enqueue", f"ResNet-50 {half}, batch 1, enqueue", resnet, "enqueued", "on_device", 3e-5, excess=True),
         Row("mobilenet-device", "MobileNetV2 fp32 (peer: TF32), on the device", net, "on_device", "pytorch", 0.6),
         Row("resnet", f"ResNet-50 {half}, batch 1", resnet, "on_device", "pytorch", 1.0),
-        Row("resnet-32", f"ResNet-50 {half}, batch 32", batch, "on_device", "pytorch", 1.0),
+        Row("resnet-32", large, batch, "on_device", "pytorch", 1.0),
         Row("encoder", f"Encoder {half}, 128 tokens", encoder, "on_device", "pytorch", 1.0),
     ]
