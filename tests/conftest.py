@@ -12,6 +12,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "gpu: needs a GPU, and is skipped without one")
+    config.addinivalue_line("markers", "slow: is left out unless -m asks for it, as CI does")
     config.addinivalue_line("markers", "opencl: its default device is the default hardware through OpenCL")
 
 

@@ -16,6 +16,7 @@ from support import families
 from support.graphs import Cases, DictMemo, opencl_device, small_gpu
 
 STORAGES = ["auto", *(storage.name.lower() for storage in Storage)]
+BUFFERS = ("auto", "buffer")
 TOLERANCES = {"fp32": 1e-5, "mixed": 3e-3, "fp16": 1e-2}
 
 
@@ -35,7 +36,7 @@ def features(device):
 
 
 def skip_without(device, storage):
-    if storage not in ("auto", "buffer") and not any(device.info.limits.image_2d_size):
+    if storage not in BUFFERS and not any(device.info.limits.image_2d_size):
         pytest.skip("needs images")
 
 
@@ -50,9 +51,11 @@ def cases(*builders):
 @pytest.mark.parametrize("storage", STORAGES)
 def test_every_family_under_every_storage_and_precision(storage, precision, device, features):
     skip_without(device, storage)
+    if storage not in BUFFERS and not device.info.limits.gpu:
+        device = small_gpu(device)  # With images, a CPU's unrolled kernels take four times as long to build.
     c = cases(*families.FAMILIES)
     model = c.source_only(device, features=features, storage=storage, precision=precision)
-    c.check(model, tolerance=TOLERANCES[precision])
+    c.check(model, device, TOLERANCES[precision])
 
     ports = model.signatures[0].inputs + model.signatures[0].outputs
     for index, tensor in enumerate(model.tensors):
@@ -86,6 +89,14 @@ def test_any_variant_is_right(seed, precision, forced, device, features):
     )
     model = c.source_only(device, lambda options: options[rng.integers(len(options))], features, precision=precision)
     c.check(model, device, TOLERANCES[precision])
+
+
+@pytest.mark.slow
+def test_cpu_variants_with_images():
+    if opencl_device().info.limits.gpu:
+        pytest.skip("needs a CPU")
+    c = cases(*families.FAMILIES)
+    c.check(c.source_only(storage="texture_2d", precision="mixed"), tolerance=TOLERANCES["mixed"])
 
 
 @pytest.mark.parametrize(("vector_width", "cores"), [(4, 1), (16, 48)])

@@ -11,6 +11,7 @@ import pytest
 pytestmark = pytest.mark.skipif(not shutil.which("oclgrind"), reason="needs Oclgrind")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "storage"), [("gpu", "auto"), ("cpu", "auto"), ("gpu", "buffer")])
 def test_the_kernel_families_are_clean(kind, storage, tmp_path):
     (library,) = Path(shutil.which("oclgrind")).parent.parent.glob("lib*/oclgrind/liboclgrind-rt-icd.so")

@@ -11,6 +11,7 @@ SCRIPT = Path(__file__).parents[3] / "benchmarks" / "stress.py"
 SHORT = "--processes 4 --seconds 2 --loads 50 --kills 8 --corruptions 60 --entries 50 --gigabytes 0.03 --repeats 1"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_every_trial_passes():
     done = subprocess.run([sys.executable, SCRIPT, *SHORT.split()], capture_output=True, text=True)
