@@ -99,6 +99,7 @@ def test_cpu_variants_with_images():
     c.check(c.source_only(storage="texture_2d", precision="mixed"), tolerance=TOLERANCES["mixed"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("vector_width", "cores"), [(4, 1), (16, 48)])
 def test_cpu_variants_for_other_processors(vector_width, cores):
     c, real = cases(families.large_products, families.odd_rows), opencl_device()

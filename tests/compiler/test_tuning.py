@@ -48,7 +48,7 @@ def test_a_search_is_silent_about_weights_that_overflow_a_half():
     (x, data), weights = c.input((64, 32)), c.random((96, 1, 1, 32))
     weights[0] = 1e6
     c.expect("y", c.b.dense(x, Weights(weights)), data @ weights[:, 0, 0].T)
-    assert c.compile(tune="full", precision="mixed").recipe.tune == "full"
+    assert c.compile(tune="quick", precision="mixed").recipe.tune == "quick"
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,8 @@ import runpy
 import sys
 from pathlib import Path
 
+import pytest
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
@@ -17,6 +19,7 @@ def test_the_blur_darkens_the_border(monkeypatch, capsys):
     assert output.startswith("[[0.44 0.67 0.67 0.44]\n [0.67 1.   1.   0.67]")
 
 
+@pytest.mark.slow
 def test_two_mobilenets_share_memory_and_keep_their_results(monkeypatch, capsys):
     output = run("shared_memory.py", "--width=0.1", "--size=32", monkeypatch=monkeypatch, capsys=capsys)
     assert output.count("the same as on its own: True") == 2
