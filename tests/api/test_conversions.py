@@ -19,6 +19,7 @@ TOUR = [
 ]
 
 
+@pytest.mark.slow
 def test_a_tensor_goes_through_every_storage_and_again_with_nothing_compiled():
     for may_compile in (True, False):
         tensor = DeviceTensor.of(X)

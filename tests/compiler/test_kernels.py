@@ -17,6 +17,14 @@ from support.graphs import Cases, DictMemo, opencl_device, small_gpu
 
 STORAGES = ["auto", *(storage.name.lower() for storage in Storage)]
 BUFFERS = ("auto", "buffer")
+IMAGES_ON_A_CPU = {
+    "image_buffer": "mixed",
+    "texture_2d": "fp32",
+    "single_texture_2d": "mixed",
+    "texture_3d": "fp32",
+    "texture_array": "mixed",
+}
+"""Its drivers build kernels with images slowly. So each has one precision, and a GPU's variants, which are shorter."""
 TOLERANCES = {"fp32": 1e-5, "mixed": 3e-3, "fp16": 1e-2}
 
 
@@ -52,7 +60,9 @@ def cases(*builders):
 def test_every_family_under_every_storage_and_precision(storage, precision, device, features):
     skip_without(device, storage)
     if storage not in BUFFERS and not device.info.limits.gpu:
-        device = small_gpu(device)  # With images, a CPU's unrolled kernels take four times as long to build.
+        if precision != IMAGES_ON_A_CPU[storage]:
+            pytest.skip("needs a GPU")
+        device = small_gpu(device)
     c = cases(*families.FAMILIES)
     model = c.source_only(device, features=features, storage=storage, precision=precision)
     c.check(model, device, TOLERANCES[precision])

@@ -38,6 +38,7 @@ def lacking(model, binary):
     return {operation.kernel for operation in model.operations() if operation.kernel.encode() not in binary}
 
 
+@pytest.mark.slow
 @needs_nvrtc
 @SETTINGS
 def test_nvrtc_compiles_every_portable_family(storage, precision):
@@ -59,6 +60,7 @@ def test_any_variant_in_half_precision_keeps_to_the_limits_of_its_architecture(a
     cubins.check_limits(model, [cubin(program, device.info) for program in model.programs], architecture)
 
 
+@pytest.mark.slow
 @SETTINGS
 def test_slang_compiles_every_portable_family(storage, precision):
     _, model = everything(Language.SLANG, storage, precision, small_gpu())

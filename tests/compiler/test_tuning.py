@@ -42,6 +42,7 @@ def test_a_search_shows_progress_and_serves_retrained_weights():
     assert again.programs == model.programs
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_a_search_is_silent_about_weights_that_overflow_a_half():
     c = Cases()

@@ -126,6 +126,7 @@ def same(got, want):
     return not isinstance(got, np.ndarray) and got == want
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", MODELS)
 def test_both_interpreters_answer_alike(model):
     data = getattr(interpreted, model)()

@@ -42,6 +42,7 @@ def test_a_product_stores_its_result_and_what_follows_from_it(channels, forced):
     c.check(model, device)
 
 
+@pytest.mark.slow
 def test_a_kernel_with_several_outputs_is_tuned():
     c = Cases()
     skip_connections(c, 32)
