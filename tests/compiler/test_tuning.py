@@ -25,6 +25,7 @@ def network(seed):
     return c
 
 
+@pytest.mark.slow
 def test_a_search_shows_progress_and_serves_retrained_weights():
     memo, shown, first, retrained = DictMemo(), [], network(0), network(1)
     recipe, device = Recipe(tune="quick"), find_device()
