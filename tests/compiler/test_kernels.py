@@ -24,7 +24,7 @@ IMAGES_ON_A_CPU = {
     "texture_3d": "fp32",
     "texture_array": "mixed",
 }
-"""Its drivers build kernels with images slowly. So each has one precision, and a GPU's variants, which are shorter."""
+"""A CPU's drivers build kernels with images slowly, so there each storage gets one precision and a GPU's variants."""
 TOLERANCES = {"fp32": 1e-5, "mixed": 3e-3, "fp16": 1e-2}
 
 
