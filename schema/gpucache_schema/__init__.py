@@ -4,6 +4,7 @@ from gpucache_schema.codec import FORMAT_VERSION, decode, encode
 from gpucache_schema.device import DeviceIdentity, DeviceInfo, DeviceLimits
 from gpucache_schema.errors import DecodeError, Error, NewerFormatError
 from gpucache_schema.model import (
+    Band,
     Branch,
     Catalog,
     CompiledModel,
@@ -31,15 +32,18 @@ from gpucache_schema.operation import (
     TensorRef,
 )
 from gpucache_schema.payload import Payload
+from gpucache_schema.sizes import Count, Range, Require, Size, SizeKind
 from gpucache_schema.tensor import DataType, Layout, Quantization, Storage, TensorDescriptor
 
 __all__ = [
     "FORMAT_VERSION",
     "Arguments",
+    "Band",
     "BinaryFormat",
     "Branch",
     "Catalog",
     "CompiledModel",
+    "Count",
     "DataObject",
     "DataType",
     "DecodeError",
@@ -61,9 +65,13 @@ __all__ = [
     "Port",
     "Program",
     "Quantization",
+    "Range",
     "Recipe",
     "Region",
+    "Require",
     "Signature",
+    "Size",
+    "SizeKind",
     "SourceTensor",
     "Step",
     "Storage",

@@ -58,6 +58,21 @@ class BinaryFormat(object):
     CUDA_CUBIN = 4
 
 
+class SizeKind(object):
+    # `first` is its value.
+    CONSTANT = 0
+    # An input's shape gives its value, from `first` to `second`.
+    SYMBOL = 1
+    # The same, but a Count step gives it. If `second` is 2^31 - 2^20, no op bounds it, and the runtime's cap does.
+    COUNT = 2
+    # For these, `first` and `second` are the indices of earlier sizes.
+    SUM = 3
+    PRODUCT = 4
+    MAXIMUM = 5
+    # Rounded down. A divisor below 1 counts as 1.
+    QUOTIENT = 6
+
+
 class Lifetime(object):
     # Dead between runs. Scratch buffers lie in an arena, where they overlap if they are never live together.
     SCRATCH = 0
@@ -73,6 +88,9 @@ class AnyStep(object):
     Branch = 2
     Loop = 3
     HostStep = 4
+    Band = 5
+    Count = 6
+    Require = 7
 
 
 class AnyDescriptor(object):
@@ -865,8 +883,16 @@ class IntScalar(object):
             return bool(self._tab.Get(flatbuffers.number_types.BoolFlags, o + self._tab.Pos))
         return False
 
+    # Since format 2. An index into CompiledModel.sizes, which gives the value in place of `value`.
+    # IntScalar
+    def Size(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(10))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Int32Flags, o + self._tab.Pos)
+        return -1
+
 def IntScalarStart(builder):
-    builder.StartObject(3)
+    builder.StartObject(4)
 
 def IntScalarAddName(builder, name):
     builder.PrependUOffsetTRelativeSlot(0, flatbuffers.number_types.UOffsetTFlags.py_type(name), 0)
@@ -876,6 +902,9 @@ def IntScalarAddValue(builder, value):
 
 def IntScalarAddWide(builder, wide):
     builder.PrependBoolSlot(2, wide, 0)
+
+def IntScalarAddSize(builder, size):
+    builder.PrependInt32Slot(3, size, -1)
 
 def IntScalarEnd(builder):
     return builder.EndObject()
@@ -1366,8 +1395,17 @@ class Operation(object):
             return self._tab.Get(flatbuffers.number_types.Int32Flags, o + self._tab.Pos)
         return 0
 
+    # Since format 2. An index into CompiledModel.sizes, which gives the work groups on the first axis. `grid` then has
+    # the most, and with none there is no launch. The kernel returns at once if all its ints with a size are 0.
+    # Operation
+    def Groups(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(24))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Int32Flags, o + self._tab.Pos)
+        return -1
+
 def OperationStart(builder):
-    builder.StartObject(10)
+    builder.StartObject(11)
 
 def OperationAddKernel(builder, kernel):
     builder.PrependUOffsetTRelativeSlot(0, flatbuffers.number_types.UOffsetTFlags.py_type(kernel), 0)
@@ -1407,6 +1445,9 @@ def OperationAddTraffic(builder, traffic):
 
 def OperationAddLocalMemory(builder, localMemory):
     builder.PrependInt32Slot(9, localMemory, 0)
+
+def OperationAddGroups(builder, groups):
+    builder.PrependInt32Slot(10, groups, -1)
 
 def OperationEnd(builder):
     return builder.EndObject()
@@ -1510,6 +1551,270 @@ def ProgramEnd(builder):
 
 
 
+# A symbol's name is the user's, and a count's is the op that needs it.
+class Size(object):
+    __slots__ = ['_tab']
+
+    @classmethod
+    def GetRootAs(cls, buf, offset=0):
+        n = flatbuffers.encode.Get(flatbuffers.packer.uoffset, buf, offset)
+        x = Size()
+        x.Init(buf, n + offset)
+        return x
+
+    @classmethod
+    def GetRootAsSize(cls, buf, offset=0):
+        """This method is deprecated. Please switch to GetRootAs."""
+        return cls.GetRootAs(buf, offset)
+    @classmethod
+    def SizeBufferHasIdentifier(cls, buf, offset, size_prefixed=False):
+        return flatbuffers.util.BufferHasIdentifier(buf, offset, b"\x47\x50\x55\x4D", size_prefixed=size_prefixed)
+
+    # Size
+    def Init(self, buf, pos):
+        self._tab = flatbuffers.table.Table(buf, pos)
+
+    # Size
+    def Kind(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(4))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Uint8Flags, o + self._tab.Pos)
+        return 0
+
+    # Size
+    def First(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Int64Flags, o + self._tab.Pos)
+        return 0
+
+    # Size
+    def Second(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(8))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Int64Flags, o + self._tab.Pos)
+        return 0
+
+    # Size
+    def Name(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(10))
+        if o != 0:
+            return self._tab.String(o + self._tab.Pos)
+        return None
+
+def SizeStart(builder):
+    builder.StartObject(4)
+
+def SizeAddKind(builder, kind):
+    builder.PrependUint8Slot(0, kind, 0)
+
+def SizeAddFirst(builder, first):
+    builder.PrependInt64Slot(1, first, 0)
+
+def SizeAddSecond(builder, second):
+    builder.PrependInt64Slot(2, second, 0)
+
+def SizeAddName(builder, name):
+    builder.PrependUOffsetTRelativeSlot(3, flatbuffers.number_types.UOffsetTFlags.py_type(name), 0)
+
+def SizeEnd(builder):
+    return builder.EndObject()
+
+
+
+# The host reads `tensor`, which is one integer, as the value of the COUNT `size`.
+class Count(object):
+    __slots__ = ['_tab']
+
+    @classmethod
+    def GetRootAs(cls, buf, offset=0):
+        n = flatbuffers.encode.Get(flatbuffers.packer.uoffset, buf, offset)
+        x = Count()
+        x.Init(buf, n + offset)
+        return x
+
+    @classmethod
+    def GetRootAsCount(cls, buf, offset=0):
+        """This method is deprecated. Please switch to GetRootAs."""
+        return cls.GetRootAs(buf, offset)
+    @classmethod
+    def CountBufferHasIdentifier(cls, buf, offset, size_prefixed=False):
+        return flatbuffers.util.BufferHasIdentifier(buf, offset, b"\x47\x50\x55\x4D", size_prefixed=size_prefixed)
+
+    # Count
+    def Init(self, buf, pos):
+        self._tab = flatbuffers.table.Table(buf, pos)
+
+    # Count
+    def Size(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(4))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Int32Flags, o + self._tab.Pos)
+        return 0
+
+    # Count
+    def Tensor(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Int32Flags, o + self._tab.Pos)
+        return 0
+
+def CountStart(builder):
+    builder.StartObject(2)
+
+def CountAddSize(builder, size):
+    builder.PrependInt32Slot(0, size, 0)
+
+def CountAddTensor(builder, tensor):
+    builder.PrependInt32Slot(1, tensor, 0)
+
+def CountEnd(builder):
+    return builder.EndObject()
+
+
+
+# Ends the run with `message` if `size` is negative or, with `exact`, if it is not 0.
+class Require(object):
+    __slots__ = ['_tab']
+
+    @classmethod
+    def GetRootAs(cls, buf, offset=0):
+        n = flatbuffers.encode.Get(flatbuffers.packer.uoffset, buf, offset)
+        x = Require()
+        x.Init(buf, n + offset)
+        return x
+
+    @classmethod
+    def GetRootAsRequire(cls, buf, offset=0):
+        """This method is deprecated. Please switch to GetRootAs."""
+        return cls.GetRootAs(buf, offset)
+    @classmethod
+    def RequireBufferHasIdentifier(cls, buf, offset, size_prefixed=False):
+        return flatbuffers.util.BufferHasIdentifier(buf, offset, b"\x47\x50\x55\x4D", size_prefixed=size_prefixed)
+
+    # Require
+    def Init(self, buf, pos):
+        self._tab = flatbuffers.table.Table(buf, pos)
+
+    # Require
+    def Size(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(4))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Int32Flags, o + self._tab.Pos)
+        return 0
+
+    # Require
+    def Exact(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
+        if o != 0:
+            return bool(self._tab.Get(flatbuffers.number_types.BoolFlags, o + self._tab.Pos))
+        return False
+
+    # Require
+    def Message(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(8))
+        if o != 0:
+            return self._tab.String(o + self._tab.Pos)
+        return None
+
+def RequireStart(builder):
+    builder.StartObject(3)
+
+def RequireAddSize(builder, size):
+    builder.PrependInt32Slot(0, size, 0)
+
+def RequireAddExact(builder, exact):
+    builder.PrependBoolSlot(1, exact, 0)
+
+def RequireAddMessage(builder, message):
+    builder.PrependUOffsetTRelativeSlot(2, flatbuffers.number_types.UOffsetTFlags.py_type(message), 0)
+
+def RequireEnd(builder):
+    return builder.EndObject()
+
+
+
+# An axis of an input that takes any size from `min` to `max`. `typical` is 0 if none was given.
+class Range(object):
+    __slots__ = ['_tab']
+
+    @classmethod
+    def GetRootAs(cls, buf, offset=0):
+        n = flatbuffers.encode.Get(flatbuffers.packer.uoffset, buf, offset)
+        x = Range()
+        x.Init(buf, n + offset)
+        return x
+
+    @classmethod
+    def GetRootAsRange(cls, buf, offset=0):
+        """This method is deprecated. Please switch to GetRootAs."""
+        return cls.GetRootAs(buf, offset)
+    @classmethod
+    def RangeBufferHasIdentifier(cls, buf, offset, size_prefixed=False):
+        return flatbuffers.util.BufferHasIdentifier(buf, offset, b"\x47\x50\x55\x4D", size_prefixed=size_prefixed)
+
+    # Range
+    def Init(self, buf, pos):
+        self._tab = flatbuffers.table.Table(buf, pos)
+
+    # Range
+    def Axis(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(4))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Int32Flags, o + self._tab.Pos)
+        return 0
+
+    # Range
+    def Name(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
+        if o != 0:
+            return self._tab.String(o + self._tab.Pos)
+        return None
+
+    # Range
+    def Min(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(8))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Int64Flags, o + self._tab.Pos)
+        return 0
+
+    # Range
+    def Max(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(10))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Int64Flags, o + self._tab.Pos)
+        return 0
+
+    # Range
+    def Typical(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(12))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Int64Flags, o + self._tab.Pos)
+        return 0
+
+def RangeStart(builder):
+    builder.StartObject(5)
+
+def RangeAddAxis(builder, axis):
+    builder.PrependInt32Slot(0, axis, 0)
+
+def RangeAddName(builder, name):
+    builder.PrependUOffsetTRelativeSlot(1, flatbuffers.number_types.UOffsetTFlags.py_type(name), 0)
+
+def RangeAddMin(builder, min):
+    builder.PrependInt64Slot(2, min, 0)
+
+def RangeAddMax(builder, max):
+    builder.PrependInt64Slot(3, max, 0)
+
+def RangeAddTypical(builder, typical):
+    builder.PrependInt64Slot(4, typical, 0)
+
+def RangeEnd(builder):
+    return builder.EndObject()
+
+
+
 # One memory object. Tensors that share a region are reshapes of each other, or take turns in an image.
 class Region(object):
     __slots__ = ['_tab']
@@ -1562,8 +1867,16 @@ class Region(object):
             return self._tab.Get(flatbuffers.number_types.Uint64Flags, o + self._tab.Pos)
         return 0
 
+    # Since format 2. Whether its tensors have no useful bound, so that it is made larger whenever one needs that.
+    # Region
+    def Grows(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(12))
+        if o != 0:
+            return bool(self._tab.Get(flatbuffers.number_types.BoolFlags, o + self._tab.Pos))
+        return False
+
 def RegionStart(builder):
-    builder.StartObject(4)
+    builder.StartObject(5)
 
 def RegionAddLifetime(builder, lifetime):
     builder.PrependUint8Slot(0, lifetime, 0)
@@ -1576,6 +1889,9 @@ def RegionAddArena(builder, arena):
 
 def RegionAddOffset(builder, offset):
     builder.PrependUint64Slot(3, offset, 0)
+
+def RegionAddGrows(builder, grows):
+    builder.PrependBoolSlot(4, grows, 0)
 
 def RegionEnd(builder):
     return builder.EndObject()
@@ -1653,8 +1969,37 @@ class Tensor(object):
             return self._tab.Get(flatbuffers.number_types.Int32Flags, o + self._tab.Pos)
         return -1
 
+    # Since format 2. If its shape varies: for each axis, an index into CompiledModel.sizes. The descriptor then has
+    # each axis's upper bound or, in a region that grows, 0 for those that vary.
+    # Tensor
+    def Sizes(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(16))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.Get(flatbuffers.number_types.Int64Flags, a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 8))
+        return 0
+
+    # Tensor
+    def SizesAsNumpy(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(16))
+        if o != 0:
+            return self._tab.GetVectorAsNumpy(flatbuffers.number_types.Int64Flags, o)
+        return 0
+
+    # Tensor
+    def SizesLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(16))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # Tensor
+    def SizesIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(16))
+        return o == 0
+
 def TensorStart(builder):
-    builder.StartObject(6)
+    builder.StartObject(7)
 
 def TensorAddDescriptor(builder, descriptor):
     builder.PrependUOffsetTRelativeSlot(0, flatbuffers.number_types.UOffsetTFlags.py_type(descriptor), 0)
@@ -1673,6 +2018,12 @@ def TensorAddSubgraph(builder, subgraph):
 
 def TensorAddIndex(builder, index):
     builder.PrependInt32Slot(5, index, -1)
+
+def TensorAddSizes(builder, sizes):
+    builder.PrependUOffsetTRelativeSlot(6, flatbuffers.number_types.UOffsetTFlags.py_type(sizes), 0)
+
+def TensorStartSizesVector(builder, numElems):
+    return builder.StartVector(8, numElems, 8)
 
 def TensorEnd(builder):
     return builder.EndObject()
@@ -1962,6 +2313,97 @@ def HostStepEnd(builder):
 
 
 
+# Since format 2. Runs its steps if `size`, an index into CompiledModel.sizes, is from `low` to `high`.
+class Band(object):
+    __slots__ = ['_tab']
+
+    @classmethod
+    def GetRootAs(cls, buf, offset=0):
+        n = flatbuffers.encode.Get(flatbuffers.packer.uoffset, buf, offset)
+        x = Band()
+        x.Init(buf, n + offset)
+        return x
+
+    @classmethod
+    def GetRootAsBand(cls, buf, offset=0):
+        """This method is deprecated. Please switch to GetRootAs."""
+        return cls.GetRootAs(buf, offset)
+    @classmethod
+    def BandBufferHasIdentifier(cls, buf, offset, size_prefixed=False):
+        return flatbuffers.util.BufferHasIdentifier(buf, offset, b"\x47\x50\x55\x4D", size_prefixed=size_prefixed)
+
+    # Band
+    def Init(self, buf, pos):
+        self._tab = flatbuffers.table.Table(buf, pos)
+
+    # Band
+    def Size(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(4))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Int32Flags, o + self._tab.Pos)
+        return 0
+
+    # Band
+    def Low(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Int64Flags, o + self._tab.Pos)
+        return 0
+
+    # Band
+    def High(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(8))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Int64Flags, o + self._tab.Pos)
+        return 0
+
+    # Band
+    def Steps(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(10))
+        if o != 0:
+            x = self._tab.Vector(o)
+            x += flatbuffers.number_types.UOffsetTFlags.py_type(j) * 4
+            x = self._tab.Indirect(x)
+            obj = Step()
+            obj.Init(self._tab.Bytes, x)
+            return obj
+        return None
+
+    # Band
+    def StepsLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(10))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # Band
+    def StepsIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(10))
+        return o == 0
+
+def BandStart(builder):
+    builder.StartObject(4)
+
+def BandAddSize(builder, size):
+    builder.PrependInt32Slot(0, size, 0)
+
+def BandAddLow(builder, low):
+    builder.PrependInt64Slot(1, low, 0)
+
+def BandAddHigh(builder, high):
+    builder.PrependInt64Slot(2, high, 0)
+
+def BandAddSteps(builder, steps):
+    builder.PrependUOffsetTRelativeSlot(3, flatbuffers.number_types.UOffsetTFlags.py_type(steps), 0)
+
+def BandStartStepsVector(builder, numElems):
+    return builder.StartVector(4, numElems, 4)
+
+def BandEnd(builder):
+    return builder.EndObject()
+
+
+
 class Step(object):
     __slots__ = ['_tab']
 
@@ -2054,7 +2496,7 @@ class Port(object):
             return self._tab.Get(flatbuffers.number_types.Int32Flags, o + self._tab.Pos)
         return 0
 
-    # Type, shape and quantization as the caller sees them.
+    # Type, shape and quantization as the caller sees them. Where the shape varies, it is that of `tensor`.
     # Port
     def Descriptor(self):
         o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(8))
@@ -2100,8 +2542,36 @@ class Port(object):
             return self._tab.String(o + self._tab.Pos)
         return None
 
+    # Since format 2. For an input with a range, the shape that the .tflite file gives it.
+    # Port
+    def Declared(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(18))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.Get(flatbuffers.number_types.Int64Flags, a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 8))
+        return 0
+
+    # Port
+    def DeclaredAsNumpy(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(18))
+        if o != 0:
+            return self._tab.GetVectorAsNumpy(flatbuffers.number_types.Int64Flags, o)
+        return 0
+
+    # Port
+    def DeclaredLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(18))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # Port
+    def DeclaredIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(18))
+        return o == 0
+
 def PortStart(builder):
-    builder.StartObject(7)
+    builder.StartObject(8)
 
 def PortAddName(builder, name):
     builder.PrependUOffsetTRelativeSlot(0, flatbuffers.number_types.UOffsetTFlags.py_type(name), 0)
@@ -2123,6 +2593,12 @@ def PortAddConverter(builder, converter):
 
 def PortAddTensorName(builder, tensorName):
     builder.PrependUOffsetTRelativeSlot(6, flatbuffers.number_types.UOffsetTFlags.py_type(tensorName), 0)
+
+def PortAddDeclared(builder, declared):
+    builder.PrependUOffsetTRelativeSlot(7, flatbuffers.number_types.UOffsetTFlags.py_type(declared), 0)
+
+def PortStartDeclaredVector(builder, numElems):
+    return builder.StartVector(8, numElems, 8)
 
 def PortEnd(builder):
     return builder.EndObject()
@@ -2271,6 +2747,7 @@ def SignatureEnd(builder):
 
 
 
+# `ranges` are there since format 2. On their axes, `shape` has the upper bound.
 class InputShape(object):
     __slots__ = ['_tab']
 
@@ -2327,8 +2804,32 @@ class InputShape(object):
         o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
         return o == 0
 
+    # InputShape
+    def Ranges(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(8))
+        if o != 0:
+            x = self._tab.Vector(o)
+            x += flatbuffers.number_types.UOffsetTFlags.py_type(j) * 4
+            x = self._tab.Indirect(x)
+            obj = Range()
+            obj.Init(self._tab.Bytes, x)
+            return obj
+        return None
+
+    # InputShape
+    def RangesLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(8))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # InputShape
+    def RangesIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(8))
+        return o == 0
+
 def InputShapeStart(builder):
-    builder.StartObject(2)
+    builder.StartObject(3)
 
 def InputShapeAddName(builder, name):
     builder.PrependUOffsetTRelativeSlot(0, flatbuffers.number_types.UOffsetTFlags.py_type(name), 0)
@@ -2338,6 +2839,12 @@ def InputShapeAddShape(builder, shape):
 
 def InputShapeStartShapeVector(builder, numElems):
     return builder.StartVector(8, numElems, 8)
+
+def InputShapeAddRanges(builder, ranges):
+    builder.PrependUOffsetTRelativeSlot(2, flatbuffers.number_types.UOffsetTFlags.py_type(ranges), 0)
+
+def InputShapeStartRangesVector(builder, numElems):
+    return builder.StartVector(4, numElems, 4)
 
 def InputShapeEnd(builder):
     return builder.EndObject()
@@ -2616,8 +3123,36 @@ class SourceTensor(object):
         o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(12))
         return o == 0
 
+    # Since format 2. As in Tensor.
+    # SourceTensor
+    def Sizes(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(14))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.Get(flatbuffers.number_types.Int64Flags, a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 8))
+        return 0
+
+    # SourceTensor
+    def SizesAsNumpy(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(14))
+        if o != 0:
+            return self._tab.GetVectorAsNumpy(flatbuffers.number_types.Int64Flags, o)
+        return 0
+
+    # SourceTensor
+    def SizesLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(14))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # SourceTensor
+    def SizesIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(14))
+        return o == 0
+
 def SourceTensorStart(builder):
-    builder.StartObject(5)
+    builder.StartObject(6)
 
 def SourceTensorAddName(builder, name):
     builder.PrependUOffsetTRelativeSlot(0, flatbuffers.number_types.UOffsetTFlags.py_type(name), 0)
@@ -2635,6 +3170,12 @@ def SourceTensorAddShapeSignature(builder, shapeSignature):
     builder.PrependUOffsetTRelativeSlot(4, flatbuffers.number_types.UOffsetTFlags.py_type(shapeSignature), 0)
 
 def SourceTensorStartShapeSignatureVector(builder, numElems):
+    return builder.StartVector(8, numElems, 8)
+
+def SourceTensorAddSizes(builder, sizes):
+    builder.PrependUOffsetTRelativeSlot(5, flatbuffers.number_types.UOffsetTFlags.py_type(sizes), 0)
+
+def SourceTensorStartSizesVector(builder, numElems):
     return builder.StartVector(8, numElems, 8)
 
 def SourceTensorEnd(builder):
@@ -2932,8 +3473,33 @@ class CompiledModel(object):
             return self._tab.Get(flatbuffers.number_types.Int32Flags, o + self._tab.Pos)
         return 0
 
+    # Since format 2.
+    # CompiledModel
+    def Sizes(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(28))
+        if o != 0:
+            x = self._tab.Vector(o)
+            x += flatbuffers.number_types.UOffsetTFlags.py_type(j) * 4
+            x = self._tab.Indirect(x)
+            obj = Size()
+            obj.Init(self._tab.Bytes, x)
+            return obj
+        return None
+
+    # CompiledModel
+    def SizesLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(28))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # CompiledModel
+    def SizesIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(28))
+        return o == 0
+
 def CompiledModelStart(builder):
-    builder.StartObject(12)
+    builder.StartObject(13)
 
 def CompiledModelAddDevice(builder, device):
     builder.PrependUOffsetTRelativeSlot(0, flatbuffers.number_types.UOffsetTFlags.py_type(device), 0)
@@ -2988,6 +3554,12 @@ def CompiledModelAddPadding(builder, padding):
 
 def CompiledModelAddObjectAlignment(builder, objectAlignment):
     builder.PrependInt32Slot(11, objectAlignment, 0)
+
+def CompiledModelAddSizes(builder, sizes):
+    builder.PrependUOffsetTRelativeSlot(12, flatbuffers.number_types.UOffsetTFlags.py_type(sizes), 0)
+
+def CompiledModelStartSizesVector(builder, numElems):
+    return builder.StartVector(4, numElems, 4)
 
 def CompiledModelEnd(builder):
     return builder.EndObject()

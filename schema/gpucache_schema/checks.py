@@ -6,15 +6,18 @@ from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 from gpucache_schema.errors import DecodeError
-from gpucache_schema.model import Branch, CompiledModel, HostStep, Lifetime, Loop, Port, Region, Tensor
+from gpucache_schema.model import Band, Branch, CompiledModel, HostStep, Lifetime, Loop, Port, Region, Tensor
 from gpucache_schema.operation import Arguments, BinaryFormat, Operation, Program
 from gpucache_schema.payload import CHUNK_SIZE, DIGEST_SIZE, INLINE_SIZE, Payload
+from gpucache_schema.sizes import MAX_ELEMENTS, OPERATORS, Count, Require, Size, SizeKind
 from gpucache_schema.tensor import DataType, Layout, Slices, Storage, TensorDescriptor
 
 MAX_RANK = 32
 MAX_BYTES = 1 << 40
 MAX_WORK_ITEMS = 1 << 34
 MAX_SPACING = 1 << 16
+MAX_SIZE_BITS = 1 << 12
+"""Of any step in the arithmetic of sizes. A product of MAX_RANK sizes has far fewer."""
 
 T = TypeVar("T")
 
@@ -72,15 +75,34 @@ def _operation(operation: Operation) -> None:
     grid, group = operation.grid, operation.work_group
     _require(bool(re.fullmatch(r"[A-Za-z_]\w*", operation.kernel, re.ASCII)), "a kernel's name is invalid")
     _require(len(grid) == len(group) == 3 and min(grid + group) > 0, "a launch size is invalid")
+    _require(operation.groups >= 0 or not operation.sizes(), "a launch has sizes, but none for its work groups")
     _require(operation.local_memory >= 0, "a launch's local memory is invalid")
     _require(math.prod(grid) <= MAX_WORK_ITEMS, "a grid is absurdly large")
     _require(not any(items % size for items, size in zip(grid, group, strict=True)), "a grid has partial work groups")
+
+
+def _sizes(sizes: Sequence[Size]) -> None:
+    most: list[int] = []
+    for size in sizes:
+        if size.kind in OPERATORS:
+            first, second = _item(most, size.first, "earlier size"), _item(most, size.second, "earlier size")
+            most.append(first if size.kind is SizeKind.QUOTIENT else OPERATORS[size.kind](first, second))
+            _require(most[-1].bit_length() <= MAX_SIZE_BITS, "a size is absurdly large")
+        else:
+            bounded = size.kind is SizeKind.CONSTANT or 0 <= size.first <= size.second <= MAX_ELEMENTS
+            _require(bounded, "a symbol's bounds are invalid")
+            most.append(max(abs(size.first), size.second))
+
+
+def _size(model: CompiledModel, index: int) -> Size:
+    return _item(model.sizes, index, "size")
 
 
 def _region(model: CompiledModel, region: Region) -> None:
     _require(region.size <= MAX_BYTES, "a region is absurdly large")
     if region.arena != -1:
         _require(region.lifetime is Lifetime.SCRATCH, "lasting memory lies in an arena")
+        _require(not region.grows, "memory that grows lies in an arena")
         _require(region.offset + region.size <= _item(model.arenas, region.arena, "arena"), "a region leaves its arena")
         _require(region.offset % model.device.limits.alignment == 0, "a region is not aligned")
 
@@ -95,6 +117,9 @@ def _tensors(model: CompiledModel) -> None:
         kind = (descriptor.storage, descriptor.dtype, descriptor.extent) if image else None
         _require(kinds.setdefault(tensor.region, kind) == kind, "tensors of different storages share a region")
         _require(not image or region.arena == -1, "an image lies in an arena")
+        if axes := [_size(model, index) for index in tensor.sizes]:
+            may_vary = descriptor.layout is Layout.DENSE and region.lifetime is not Lifetime.STATE
+            _require(may_vary and len(axes) == len(descriptor.shape), "a tensor's sizes do not fit it")
 
 
 def _dense(model: CompiledModel, index: int) -> Tensor:
@@ -113,20 +138,34 @@ def _port(model: CompiledModel, port: Port) -> None:
         _require(model.regions[held.region].lifetime is Lifetime.PORT, "a port has no memory of its own")
 
 
+def _input(model: CompiledModel, port: Port) -> None:
+    """What the caller may bring must fit into the port's memory."""
+    tensor = model.tensors[port.tensor]
+    for index, most in zip(tensor.sizes, tensor.descriptor.shape, strict=False):
+        size = model.sizes[index]
+        bound = {SizeKind.CONSTANT: size.first, SizeKind.SYMBOL: size.second}.get(size.kind)
+        _require(bound == most, "an input's sizes differ from its shape")
+
+
 def _model(model: CompiledModel) -> None:
     limits = model.device.limits
     _require(limits.alignment > 0, "the alignment is invalid")
     _require(all(0 < size <= MAX_BYTES for size in model.arenas), "an arena's size is invalid")
     _require(0 <= model.padding <= MAX_SPACING and 0 <= model.object_alignment <= MAX_SPACING, "the spacing is invalid")
     _require(bool(model.signatures), "there is no signature")
+    for shape in model.recipe.shapes:
+        _require(all(0 <= found.axis < len(shape.shape) for found in shape.ranges), "a range has no axis")
     for program in model.programs:
         check(program)
     for region in model.regions:
         _region(model, region)
+    _sizes(model.sizes)
     _tensors(model)
     for signature in model.signatures:
         for port in signature.inputs + signature.outputs:
             _port(model, port)
+        for port in signature.inputs:
+            _input(model, port)
     for step in model.steps():
         match step:
             case Operation():
@@ -135,6 +174,8 @@ def _model(model: CompiledModel) -> None:
                 _require(math.prod(step.work_group) <= limits.work_group_size, "a work group is too large")
                 for ref in step.arguments.refs:
                     _item(model.tensors, ref.tensor, "tensor")
+                for index in step.sizes():
+                    _size(model, index)
             case HostStep():
                 _arguments(step.arguments)
                 for ref in step.arguments.refs:
@@ -142,3 +183,10 @@ def _model(model: CompiledModel) -> None:
             case Branch() | Loop():
                 flag = _dense(model, step.condition).descriptor
                 _require(flag.dtype is DataType.BOOL and flag.nbytes == 1, "a condition is not one bool")
+            case Count():
+                count = _dense(model, step.tensor)
+                single = math.prod(count.descriptor.shape) == 1 and not count.sizes
+                _require(single and count.descriptor.dtype.numpy.kind in "iu", "a count is not one integer")
+                _require(_size(model, step.size).kind is SizeKind.COUNT, "a count gives a size of another kind")
+            case Band() | Require():
+                _size(model, step.size)

@@ -10,6 +10,7 @@ from typing import TypeAlias
 from gpucache_schema.device import DeviceInfo
 from gpucache_schema.operation import SINCE_FORMAT_2, Arguments, Operation, Program
 from gpucache_schema.payload import Payload
+from gpucache_schema.sizes import Count, Range, Require, Size
 from gpucache_schema.tensor import TensorDescriptor
 
 
@@ -25,6 +26,7 @@ class Region:
     size: int
     arena: int = -1
     offset: int = 0
+    grows: bool = field(default=False, metadata=SINCE_FORMAT_2)
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Tensor:
     resettable: bool = False
     subgraph: int = -1
     index: int = -1
+    sizes: tuple[int, ...] = field(default=(), metadata=SINCE_FORMAT_2)
 
 
 @dataclass(frozen=True)
@@ -58,17 +61,41 @@ class HostStep:
     origins: tuple[str, ...] = ()
 
 
-Step: TypeAlias = Operation | Branch | Loop | HostStep
+@dataclass(frozen=True)
+class Band:
+    size: int
+    low: int
+    high: int
+    steps: tuple[Step, ...]
+
+
+Step: TypeAlias = Operation | Branch | Loop | HostStep | Band | Count | Require
 
 
 def walk(steps: Iterable[Step]) -> Iterator[Step]:
-    """Every step, those inside branches and loops included."""
+    """Every step, those inside branches, loops and bands included."""
     for step in steps:
         yield step
         if isinstance(step, Branch):
             yield from walk(step.then_steps + step.else_steps)
         elif isinstance(step, Loop):
             yield from walk(step.test + step.body)
+        elif isinstance(step, Band):
+            yield from walk(step.steps)
+
+
+def map_steps(steps: Iterable[Step], change: Callable[[Step], Iterable[Step]]) -> tuple[Step, ...]:
+    """Each step, the inner ones first, is replaced by those that `change` gives for it."""
+    changed: list[Step] = []
+    for step in steps:
+        if isinstance(step, Branch):
+            step = Branch(step.condition, map_steps(step.then_steps, change), map_steps(step.else_steps, change))
+        elif isinstance(step, Loop):
+            step = Loop(map_steps(step.test, change), step.condition, map_steps(step.body, change))
+        elif isinstance(step, Band):
+            step = replace(step, steps=map_steps(step.steps, change))
+        changed += change(step)
+    return tuple(changed)
 
 
 @dataclass(frozen=True)
@@ -80,6 +107,7 @@ class Port:
     stored: int = -1
     converter: Operation | None = None
     tensor_name: str = ""
+    declared: tuple[int, ...] = field(default=(), metadata=SINCE_FORMAT_2)
 
 
 @dataclass(frozen=True)
@@ -100,6 +128,7 @@ class Signature:
 class InputShape:
     name: str
     shape: tuple[int, ...]
+    ranges: tuple[Range, ...] = field(default=(), metadata=SINCE_FORMAT_2)
 
 
 @dataclass(frozen=True)
@@ -124,6 +153,7 @@ class SourceTensor:
     index: int
     descriptor: TensorDescriptor
     shape_signature: tuple[int, ...]
+    sizes: tuple[int, ...] = field(default=(), metadata=SINCE_FORMAT_2)
 
 
 @dataclass(frozen=True)
@@ -145,6 +175,7 @@ class CompiledModel:
     labels: Payload | None = None
     padding: int = field(default=0, metadata=SINCE_FORMAT_2)
     object_alignment: int = field(default=0, metadata=SINCE_FORMAT_2)
+    sizes: tuple[Size, ...] = field(default=(), metadata=SINCE_FORMAT_2)
 
     def steps(self) -> Iterator[Step]:
         """Every step of the set-up and of each signature, converters and nested steps included."""
@@ -158,15 +189,8 @@ class CompiledModel:
     def map_operations(self, change: Callable[[Operation], Operation]) -> CompiledModel:
         """A copy in which `change` was applied to every operation."""
 
-        def step(old: Step) -> Step:
-            if isinstance(old, Branch):
-                return replace(old, then_steps=steps(old.then_steps), else_steps=steps(old.else_steps))
-            if isinstance(old, Loop):
-                return replace(old, test=steps(old.test), body=steps(old.body))
-            return change(old) if isinstance(old, Operation) else old
-
         def steps(old: tuple[Step, ...]) -> tuple[Step, ...]:
-            return tuple(map(step, old))
+            return map_steps(old, lambda step: [change(step) if isinstance(step, Operation) else step])
 
         def ports(old: tuple[Port, ...]) -> tuple[Port, ...]:
             return tuple(replace(port, converter=port.converter and change(port.converter)) for port in old)

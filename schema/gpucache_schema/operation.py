@@ -21,6 +21,7 @@ class IntScalar:
     name: str
     value: int
     wide: bool = False
+    size: int = field(default=-1, metadata=SINCE_FORMAT_2)
 
     def __post_init__(self) -> None:
         bound = 1 << (63 if self.wide else 31)
@@ -85,6 +86,11 @@ class Operation:
     flops: int = 0
     traffic: int = 0
     local_memory: int = field(default=0, metadata=SINCE_FORMAT_2)
+    groups: int = field(default=-1, metadata=SINCE_FORMAT_2)
+
+    def sizes(self) -> list[int]:
+        """Those of the model's that it needs. Empty if it is always launched in the same way."""
+        return [size for size in (self.groups, *(scalar.size for scalar in self.arguments.ints)) if size >= 0]
 
 
 class Language(IntEnum):

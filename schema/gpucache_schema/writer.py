@@ -39,7 +39,7 @@ class Writer:
         return {"ValueType": getattr(tags, type(value).__name__), "Value": self.table(value)}
 
     def _field(self, field: Field, value: Any) -> Any:
-        if field.format > self.format and value:
+        if field.format > self.format and value not in (field.slot.default, ()):
             self.format = field.format
         if field.kind is Kind.SCALAR:
             return value
