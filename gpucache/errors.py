@@ -15,6 +15,10 @@ class UnsupportedError(Error):
     """The model is valid, but holds ops or types that gpucache cannot run. The message names them all."""
 
 
+class PinnedError(UnsupportedError):
+    """An op takes only one size on an axis that was given a range."""
+
+
 class CacheError(Error):
     """A cache file, a remote or a signing key cannot be used."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -19,8 +19,8 @@ from gpucache_schema.payload import digest
 
 if TYPE_CHECKING:
     from gpucache.compiler.ir import Builder, Value
+    from gpucache.compiler.sizes import Shape
 
-Shape: TypeAlias = tuple[int, ...]
 
 MAX_OPERANDS = 32
 MAX_SOURCE = 1 << 20

@@ -41,6 +41,7 @@ def load_function(
     def make_graph() -> Graph:
         from gpucache.compiler.ir import Builder
         from gpucache.compiler.ir.graph import Function, Graph, Terminal
+        from gpucache.compiler.schedule.storage import dense
 
         def terminal(index: int, name: str, descriptor: TensorDescriptor) -> Terminal:
             return Terminal(builder.placeholder(descriptor.dtype.numpy, descriptor.shape), name, index, descriptor)
@@ -49,7 +50,7 @@ def load_function(
         builder.origin = identity.partition(" ")[0]
         terminals = [terminal(index, *item) for index, item in enumerate(inputs.items())]
         value = build(builder, [given.value for given in terminals])
-        result = terminal(len(inputs), OUTPUT, output or TensorDescriptor(DataType.of(value.dtype), value.shape))
+        result = terminal(len(inputs), OUTPUT, output or dense(value))
         builder.block.moves.append((result.value, value))
         return Graph([Function("", 0, terminals, [result], builder.block)])
 

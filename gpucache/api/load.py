@@ -22,7 +22,7 @@ def load(source: ModelSource | None = None, **options: Any) -> Model:
     precision: "fp32", "mixed" (halves in memory, sums in float) or "fp16".
     storage: "auto", or where tensors lie in the PHWC4 layout, such as "buffer" or "texture_2d".
     tune: "off", "quick" or "full". An entry that was tuned more serves too.
-    shapes: Input shapes by name, or the shape of the only input.
+    shapes: Input shapes by name, or the shape of the only input. A `Dim` in one stands for a range of sizes.
     signature: The signature to run. The default is the first.
     compile: False raises `CacheMiss` where anything would have been compiled.
     fallback: Run the ops that gpucache lacks in LiteRT on the CPU.
@@ -31,6 +31,7 @@ def load(source: ModelSource | None = None, **options: Any) -> Model:
     keep: Indices of inner tensors to return after the outputs.
     progress: Called with (what, done, total) while compiling.
     arena: An `Arena` of scratch memory to share with other models.
+    max_count: The cap on a size that comes from the data and that no op bounds. The default is 2**24.
     """
     if "target" not in options:
         warm_up(options.get("device"), options.get("executor", "auto"))

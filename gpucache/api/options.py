@@ -12,19 +12,24 @@ from gpucache.build.progress import Progress
 from gpucache.cache.entry import EFFORTS
 from gpucache.cache.key import compiler_fingerprint, digest_of
 from gpucache.cache.settings import Settings, StrPath, check_name
+from gpucache.cache.wanted import Ranges
+from gpucache.dims import Axes, Dim, input_shape
 from gpucache.errors import OptionError
 from gpucache.loading.request import Request
 from gpucache.loading.sources import Source
 from gpucache_runtime import Arena, Device
 from gpucache_runtime.opening import EXECUTORS
+from gpucache_runtime.sizes import MAX_COUNT
 from gpucache_schema import InputShape, Recipe, Storage
 from gpucache_schema.checks import MAX_RANK
 
 if TYPE_CHECKING:
     from gpucache.compiler.ir.custom import CustomRule
 
-Shapes: TypeAlias = Mapping[str, Sequence[int]] | Sequence[int]
+Shapes: TypeAlias = Mapping[str, Sequence[int | Dim]] | Sequence[int | Dim]
 """By input name, or just the shape of a model's only input."""
+
+MAX_DIMS = 64
 
 CHOICES = {
     "precision": ("fp32", "mixed", "fp16"),
@@ -54,6 +59,7 @@ class Options:
     keep: Sequence[int] = ()
     progress: Progress | None = None
     arena: Arena | None = None
+    max_count: int = MAX_COUNT
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> Options:
@@ -70,13 +76,14 @@ class Options:
             check_name(self.name)
         if self.signature:
             check_name(self.signature, "signature")
+        _integers([self.max_count], "max_count is a number of elements")
 
     def settings(self) -> Settings | None:
         if self.cache is False:
             return None
         return self.cache if isinstance(self.cache, Settings) else Settings(self.cache)
 
-    def request(self, source: Source) -> Request:
+    def request(self, source: Source, ranges: Ranges) -> Request:
         return Request(
             source=source,
             recipe=self._recipe(),
@@ -87,6 +94,8 @@ class Options:
             compile=self.compile,
             custom_ops=self.custom_ops or {},
             progress=self.progress,
+            max_count=self.max_count,
+            ranges=ranges,
         )
 
     def _target_device(self, target: StrPath) -> Device:
@@ -118,15 +127,28 @@ class Options:
 def _shapes(shapes: Shapes | None) -> tuple[InputShape, ...]:
     if shapes is None:
         return ()
-    checked = []
+    checked, dims = [], dict[str, Dim]()
     for name, sizes in (shapes if isinstance(shapes, Mapping) else {"": shapes}).items():
-        shape = _integers(sizes, 'shapes must be like {"image": (8, 224, 224, 3)}, with no negative size')
+        shape = _axes(sizes)
         if not isinstance(name, str):
             raise OptionError(f"shapes are given by input name, not by {name!r}")
         if len(shape) > MAX_RANK:
             raise OptionError(f"a shape has at most {MAX_RANK} axes, not {len(shape)}")
-        checked.append(InputShape(name, shape))
+        for dim in (axis for axis in shape if isinstance(axis, Dim)):
+            if dims.setdefault(dim.name, dim) != dim:
+                raise OptionError(f"{dims[dim.name]} and {dim} share a name; give them the same sizes or other names")
+        if len(dims) > MAX_DIMS:
+            raise OptionError(f"a model may have at most {MAX_DIMS} different ranges")
+        checked.append(input_shape(name, shape))
     return tuple(sorted(checked, key=lambda shape: shape.name))
+
+
+def _axes(sizes: Any) -> Axes:
+    rule = 'shapes must be like {"image": (8, 224, 224, 3)}, with no negative size; a gpucache.Dim gives a range'
+    if not isinstance(sizes, list | tuple):
+        return _integers(sizes, rule)
+    numbers = iter(_integers([size for size in sizes if not isinstance(size, Dim)], rule))
+    return tuple(size if isinstance(size, Dim) else next(numbers) for size in sizes)
 
 
 def _integers(values: Any, rule: str) -> tuple[int, ...]:

@@ -10,6 +10,8 @@ from gpucache.api.options import Options, Shapes
 from gpucache.api.report import Report, report_of, report_of_load
 from gpucache.cache.settings import StrPath
 from gpucache.cache.tiers import Tiers
+from gpucache.cache.wanted import Ranges
+from gpucache.dims import Axes
 from gpucache.errors import CacheMiss, OptionError
 from gpucache.loading.choice import best_lookup
 from gpucache.loading.loader import Loader
@@ -27,18 +29,25 @@ def load_source(source: ModelSource | None, options: Mapping[str, Any]) -> Model
         return _model(lookup, checked)
 
 
-def load_opened(source: Source, options: Options) -> Model:
+def load_opened(source: Source, options: Options, ranges: Ranges = Ranges.PINNED) -> Model:
     """`load` for a source that is open already."""
-    with _lookup(lambda: source, options) as lookup:
+    with _lookup(lambda: source, options, ranges) as lookup:
         return _model(lookup, options)
 
 
-def load_cached(source: Source, options: Options) -> Model | None:
+def load_cached(source: Source, options: Options, ranges: Ranges = Ranges.PINNED) -> Model | None:
     """The same, except that a .tflite model with no entry gives None: nothing is compiled, and no miss is counted."""
-    with _lookup(lambda: source, options) as lookup:
+    with _lookup(lambda: source, options, ranges) as lookup:
         if lookup.request.compilable and not best_hit(lookup):
             return None
         return _model(lookup, options)
+
+
+def cached_shapes(source: Source, options: Options) -> set[tuple[Axes, ...]]:
+    """Those of the inputs of each entry that would serve these options, if they asked for its shapes."""
+    with _lookup(lambda: source, options, Ranges.NEVER, read_only=True) as lookup:
+        near = (entry for entry in lookup.entries() if lookup.wanted.differences(entry) <= {"shapes"})
+        return {tuple(port.shape for port in lookup.wanted.inputs(entry)) for entry in near}
 
 
 @overload
@@ -53,7 +62,7 @@ def precompile(
     """Make sure that the cache holds the model, and that it loads. Unlike `load`, it fails if it cannot store it.
 
     It takes `load`'s options, with tune="quick" as the default. `shapes` may also be a list of sets of shapes: each
-    gets an entry and a report. `output` is a .gpum file to write as well.
+    gets an entry and a report, also where an entry for ranges covers it. `output` is a .gpum file to write as well.
 
     `target` stands in place of `device`, for a GPU that need not be here: an architecture such as "sm_87", or a file
     from `gpucache devices --export`. Nothing is timed or run for it.
@@ -64,7 +73,7 @@ def precompile(
         raise OptionError("a .gpum file holds one set of shapes; precompile each set to a file of its own")
     reports, tune = [], "quick" if options.get("target") is None else "off"
     for one in [Options.of({"tune": tune, "shapes": one} | options) for one in sets]:
-        with _lookup(partial(_open, source), one, must_write=output is None or bool(one.name)) as lookup:
+        with _lookup(partial(_open, source), one, Ranges.NEVER, must_write=output is None or bool(one.name)) as lookup:
             loaded = Loader(lookup).load()
             reports.append(report_of_load(loaded, lookup))
             if loaded.session:
@@ -98,7 +107,9 @@ def _model(lookup: Lookup, options: Options) -> Model:
 
 
 @contextmanager
-def _lookup(opener: Callable[[], Source], options: Options, **mode: bool) -> Iterator[Lookup]:
+def _lookup(
+    opener: Callable[[], Source], options: Options, ranges: Ranges = Ranges.PINNED, **mode: bool
+) -> Iterator[Lookup]:
     """The driver starts first, so that it overlaps with reading the model. `mode` is for `Tiers`."""
     if options.target is None:
         warm_up(options.device, options.executor)
@@ -107,5 +118,5 @@ def _lookup(opener: Callable[[], Source], options: Options, **mode: bool) -> Ite
         with timed("key"):
             if isinstance(source := opener(), GpumSource):
                 stack.callback(source.close)
-            request, settings = options.request(source), options.settings()
+            request, settings = options.request(source, ranges), options.settings()
         yield best_lookup(request, stack.enter_context(Tiers(settings, **mode)), timed)

@@ -1,15 +1,15 @@
-"""What the cache knows of a compiled model without decoding it, and which requests it can serve."""
+"""What the cache knows of a compiled model without decoding it."""
 
 import json
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from gpucache.cache.key import Key
-from gpucache_schema import CompiledModel, DecodeError, DeviceIdentity, Recipe
+from gpucache.dims import Axes, Dim, axes_of, parse_axis
+from gpucache_schema import CompiledModel, DecodeError
 from gpucache_schema.codec import Parts, decode_parts
-from gpucache_schema.device import lacking_features
 from gpucache_schema.payload import digest
 
 EFFORTS = ("off", "quick", "full")
@@ -21,8 +21,25 @@ class Input(NamedTuple):
     signature: str
     names: tuple[str, ...]
     """All that `shapes=` may call it: its name, its tensor's, "signature/name", and "" if it is the only one."""
-    shape: tuple[int, ...]
+    shape: Axes
     resized: bool
+    declared: tuple[int, ...] = ()
+    """The file's own shape, if this one has a range."""
+
+    @classmethod
+    def of(cls, signature: Any, names: Any, shape: Any, resized: Any, declared: Any = ()) -> "Input":
+        """From what `listed` gave."""
+        axes = tuple(parse_axis(str(axis)) for axis in shape)
+        return cls(str(signature), tuple(map(str, names)), axes, bool(resized), tuple(map(int, declared)))
+
+    @property
+    def texts(self) -> tuple[int | str, ...]:
+        """The shape, with each range as text."""
+        return tuple(str(axis) if isinstance(axis, Dim) else axis for axis in self.shape)
+
+    def listed(self) -> list[Any]:
+        """For JSON. Without a range it is what the first release reads."""
+        return [self.signature, self.names, self.texts, self.resized, *([self.declared] if self.declared else [])]
 
 
 @dataclass(frozen=True)
@@ -55,10 +72,7 @@ class Entry:
         try:
             values = {name: kind(row[name]) for name, kind in COLUMNS.items()}
             key = Key(*(values.pop(name) for name in Key._fields))
-            inputs = tuple(
-                Input(str(signature), tuple(map(str, names)), tuple(map(int, shape)), bool(resized))
-                for signature, names, shape, resized in json.loads(values.pop("inputs"))
-            )
+            inputs = tuple(Input.of(*listed) for listed in json.loads(values.pop("inputs")))
             entry = cls(key, inputs=inputs, **values)
             sound = entry.tune in EFFORTS and bytes.fromhex(entry.head) and 0 <= entry.created < 1e11
             if key.id != row["id"] or not sound:
@@ -68,7 +82,7 @@ class Entry:
         return entry
 
     def row(self) -> dict[str, Any]:
-        values = vars(self) | self.key._asdict() | {"inputs": json.dumps(self.inputs)}
+        values = vars(self) | self.key._asdict() | {"inputs": json.dumps([port.listed() for port in self.inputs])}
         return {"id": self.id} | {name: values[name] for name in COLUMNS}
 
     @property
@@ -92,46 +106,14 @@ COLUMNS: dict[str, Any] = Key.__annotations__ | Entry.__annotations__ | {"inputs
 del COLUMNS["key"]
 
 
-class Wanted:
-    """What a load asks for."""
-
-    def __init__(self, recipe: Recipe, device: DeviceIdentity) -> None:
-        self.recipe = recipe
-        self.key = Key.of(recipe, device)
-
-    def differences(self, entry: Entry) -> set[str]:
-        """The parts of the key in which `entry` cannot serve, and "tune" if it was tuned less.
-
-        An entry with all signatures serves a request for one, and shapes count by their effect, however named.
-        A processor may have more features than the entry's code needs.
-        """
-        parts = {name for name, ours, theirs in zip(Key._fields, self.key, entry.key, strict=True) if ours != theirs}
-        inputs = [port for port in entry.inputs if self.recipe.signature in ("", port.signature)]
-        if inputs and not entry.key.signature:
-            parts.discard("signature")
-        if "shapes" in parts and self._has_shapes(inputs):
-            parts.remove("shapes")
-        if not lacking_features(entry.key.host_architecture, self.key.host_architecture):
-            parts.discard("host_architecture")
-        if entry.effort < EFFORTS.index(self.recipe.tune):
-            parts.add("tune")
-        return parts
-
-    def _has_shapes(self, inputs: Sequence[Input]) -> bool:
-        asked = {shape.name: shape.shape for shape in self.recipe.shapes}
-        for port in inputs:
-            shapes = [asked[name] for name in port.names if name in asked]
-            if any(shape != port.shape for shape in shapes) or (port.resized and not shapes):
-                return False
-        return asked.keys() <= {name for port in inputs for name in port.names}
-
-
 def _inputs(model: CompiledModel) -> tuple[Input, ...]:
-    resized = {shape.name for shape in model.recipe.shapes}
+    resized = {shape.name: shape for shape in model.recipe.shapes}
     inputs = []
     for signature in model.signatures:
         only = [""] if len(signature.inputs) == 1 else []
         for port in signature.inputs:
             names = (port.name, port.tensor_name or port.name, f"{signature.key}/{port.name}", *only)
-            inputs.append(Input(signature.key, names, port.descriptor.shape, not resized.isdisjoint(names)))
+            given = [shape for name, shape in resized.items() if name in names]
+            axes = axes_of(given[-1]) if given and model.tensors[port.tensor].sizes else port.descriptor.shape
+            inputs.append(Input(signature.key, names, axes, bool(given), port.declared))
     return tuple(inputs)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from blake3 import blake3
 
+from gpucache.dims import axes_of
 from gpucache_schema import FORMAT_VERSION, DeviceIdentity, Recipe
 
 ID_BYTES = 16
@@ -37,7 +38,7 @@ class Key(NamedTuple):
 
     @classmethod
     def of(cls, recipe: Recipe, device: DeviceIdentity) -> "Key":
-        shapes = " ".join(sorted(f"{s.name!a}={','.join(map(str, s.shape))}" for s in recipe.shapes))
+        shapes = " ".join(sorted(f"{s.name!a}={','.join(map(str, axes_of(s)))}" for s in recipe.shapes))
         parts = vars(recipe) | vars(device) | {"shapes": shapes, "kept": ",".join(map(str, recipe.kept))}
         return cls._make(parts[name] for name in cls._fields)
 

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gpucache.cache.entry import Entry, Wanted
+from gpucache.cache.entry import Entry
 from gpucache.cache.key import DEVICE_PARTS, Key
+from gpucache.cache.wanted import Wanted
+from gpucache.dims import Dim, axes_of
 from gpucache_schema.device import lacking_features
 
 
@@ -29,7 +31,7 @@ def nearest(wanted: Wanted, entries: Sequence[Entry]) -> Reason:
 
     def distance(entry: Entry) -> tuple[bool, int, float]:
         parts = wanted.differences(entry)
-        groups = len(parts - DEVICE_PARTS - {"tune"}) + bool(parts & DEVICE_PARTS)
+        groups = len(parts - DEVICE_PARTS - {"tune", "range"}) + bool(parts & DEVICE_PARTS)
         return entry.key.hardware != wanted.key.hardware, groups, -entry.created
 
     closest = min(entries, key=distance)
@@ -73,14 +75,19 @@ def _device(old: Key, new: Key, parts: set[str]) -> Reason:
 
 def _shapes(wanted: Wanted, entries: Sequence[Entry]) -> Reason:
     """Speaks of batches where the first axis is all that is known to differ."""
-    asked = {shape.name: shape.shape for shape in wanted.recipe.shapes}
+    asked = {shape.name: axes_of(shape) for shape in wanted.recipe.shapes}
     batches, texts, only_batch = set(), set(), True
     for entry in entries:
         ports = [port for port in entry.inputs if port.resized or not asked.keys().isdisjoint(port.names)]
         texts.add(" ".join(f"{port.names[0]}={','.join(map(str, port.shape))}" for port in ports or entry.inputs))
         firsts = {port.shape[0] if port.shape else None for port in ports}
         rests = [asked[name][1:] == port.shape[1:] for port in ports for name in port.names if name in asked]
-        only_batch &= len(firsts) == 1 and all(rests) and (bool(rests) or firsts != {1})
+        only_batch &= (
+            len(firsts) == 1
+            and not any(isinstance(first, Dim) for first in firsts)
+            and all(rests)
+            and (bool(rests) or firsts != {1})
+        )
         batches |= firsts - {None}
     if only_batch and batches:
         return Reason("shapes", f"only cached for batch {_some([str(batch) for batch in sorted(batches)])}")  # type: ignore[type-var]

@@ -14,10 +14,11 @@ from gpucache.compiler.codegen.assembly import assemble, program_count
 from gpucache.compiler.ir import Graph
 from gpucache.compiler.passes import optimise
 from gpucache.compiler.schedule.scheduler import schedule
+from gpucache.compiler.schedule.size_table import SizeTable
 from gpucache.compiler.target import Target
 from gpucache.compiler.tuning import choose_kernels
 from gpucache_runtime import Device, LaunchLimitError
-from gpucache_schema import CompiledModel, Payload, Recipe, encode
+from gpucache_schema import Catalog, CompiledModel, Payload, Recipe, encode
 
 NODES_PER_KERNEL = 12
 """Roughly, for each distinct kernel."""
@@ -45,6 +46,7 @@ def compile_graph(
                 target = replace(target, features=query.result())
                 continue
             progress("building", 0, 1)
+            catalog = _catalog(graph, steps.sizes)
             sources = assemble(steps, kernels, device.target, target, in_parts=True)
             try:
                 model, compiled = with_binaries(sources, workers, memo)
@@ -56,7 +58,15 @@ def compile_graph(
                 smaller = max(min(target.group_size // 2, error.work_group_size), 1)
                 target = replace(target, limits=replace(target.limits, work_group_size=smaller))
     progress("building", 1, 1)
-    catalog = Payload.of(encode(graph.catalog)) if graph.catalog else None
     labels = Payload.of(graph.labels) if graph.labels else None
     recipe = replace(recipe, architecture=graph.architecture)
     return replace(model, recipe=recipe, catalog=catalog, labels=labels), compiled
+
+
+def _catalog(graph: Graph, sizes: SizeTable) -> Payload | None:
+    if graph.catalog is None:
+        return None
+    tensors = list(graph.catalog.tensors)
+    for position, shape in graph.catalog_shapes.items():
+        tensors[position] = replace(tensors[position], sizes=sizes.indices(shape))
+    return Payload.of(encode(Catalog(tuple(tensors))))

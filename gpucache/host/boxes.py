@@ -109,11 +109,14 @@ def detections(arguments: Arguments) -> Callable[[list[Array]], list[Array]]:
 
 
 def non_max_suppression(arguments: Arguments) -> Callable[[list[Array]], list[Array]]:
-    """(boxes, scores, [overlap threshold, score threshold, sigma]) to the indices, scores and count of those kept."""
-    limit = int(arguments.scalars()["limit"])
+    """(boxes, scores, [overlap threshold, score threshold, sigma]) to the indices, scores and count of those kept.
+
+    The limit is an argument or, if it varies, a fourth input.
+    """
 
     def run(inputs: list[Array]) -> list[Array]:
-        corners, scores, (most_overlap, least_score, sigma) = inputs
+        corners, scores, (most_overlap, least_score, sigma), *varying = inputs
+        limit = int(varying[0] if varying else arguments.scalars()["limit"])
         boxes = np.hstack([np.minimum(corners[:, :2], corners[:, 2:]), np.maximum(corners[:, :2], corners[:, 2:])])
         kept, kept_scores = _soft_suppress(boxes, scores, limit, least_score, most_overlap, sigma)
         return [

@@ -1,16 +1,19 @@
 """A model whose inputs can be resized, and whose tensors are named by subgraph and index as in its file."""
 
 import math
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpucache.api.model import Model
+from gpucache.interpreter.choice import Choice
 from gpucache.interpreter.details import tensor_details
 from gpucache.interpreter.errors import StateError
 from gpucache.interpreter.held_model import HeldModel, Outline
+from gpucache.interpreter.history import Shapes
+from gpucache.interpreter.sized_model import SizedModel
 from gpucache.interpreter.variables import Place, Variables
 from gpucache_runtime import InputError
 from gpucache_schema import Signature, SourceTensor
@@ -23,17 +26,33 @@ class Engine:
 
     def __init__(self, held: HeldModel, compress: bool) -> None:
         self._held, self._compress = held, compress
-        self._model: Model | None = None
+        self._choice = Choice(held)
+        self._sized: SizedModel | None = None
+        self._asked: set[int] = set()
+        """The subgraphs for which shapes were asked since their last load, even if they had those."""
         self._resized: dict[Place, tuple[int, ...]] = {}
         """The shapes that were asked for since the last allocation."""
         self._allocated: set[int] = set()
         """The subgraphs whose tensors have memory, apart from those that were resized."""
         self._arrays: dict[Place, NDArray[Any]] = {}
         """The host's memory. A variable has some once it is asked for, and then goes to and fro with every run."""
-        if isinstance(opened := held.open(), Outline):
-            self._outline = opened
-        else:
-            self._adopt(opened)
+        opened = held.open()
+        self._outline = opened if isinstance(opened, Outline) else held.outline_of(opened.compiled)
+        prefix = "{}/" if len(self.signatures) > 1 else ""
+        ports = [(prefix.format(s.key) + port.name, s.subgraph, port) for s in self.signatures for port in s.inputs]
+        self._inputs = {name: (subgraph, port.index) for name, subgraph, port in ports}
+        """By the names that `load` takes."""
+        self._input_shapes = {name: port.descriptor.shape for name, _, port in ports}
+        """Those that the model has, or is to be loaded with."""
+        if isinstance(opened, Model):
+            sized = self._choice.keep(SizedModel(opened))
+            self._adopt(sized)
+            self._take(self._input_shapes, sized)
+            self._shape_ports(sized, self._input_shapes)
+
+    @property
+    def _model(self) -> Model | None:
+        return self._sized.model if self._sized else None
 
     @property
     def signatures(self) -> tuple[Signature, ...]:
@@ -57,25 +76,32 @@ class Engine:
             allowed = self.details(subgraph, index)["shape_signature"].tolist()
             if len(allowed) != len(shape) or any(a not in (-1, size) for a, size in zip(allowed, shape, strict=True)):
                 raise StateError(f"a strict resize to {list(shape)} may change only the -1 axes of {allowed}")
+        self._asked.add(subgraph)
         if shape != self._shape(place):
             self._resized[place] = shape
 
     def model(self, subgraph: int) -> Model:
         """The model with the shapes that this subgraph's inputs have now, loaded if need be."""
-        shapes = self._input_shapes(subgraph)
-        if self._model and shapes is None:
-            return self._model
-        model, previous = self._held.load(shapes), self._model
-        lasting = {}
-        if previous:
-            with previous:
-                self._upload_variables()
-                lasting = self._variables.outside(subgraph)
-                model.session.adopt_state(previous.session)
-        self._adopt(model)
-        self._variables.restore(lasting)
-        self._download_variables()
-        return model
+        own = {name: place for name, place in self._inputs.items() if place[0] == subgraph}
+        shapes = self._input_shapes | {name: self._resized[x] for name, x in own.items() if x in self._resized}
+        if subgraph in self._asked:
+            self._asked.remove(subgraph)
+            self._choice.note(subgraph, {name: shapes[name] for name in own})
+        if self._sized and shapes == self._input_shapes:
+            return self._sized.model
+        were_open = {self._sized, self._choice.ranged}
+        if shapes == self._input_shapes:
+            sized = self._choice.keep(SizedModel(self._held.load(None)))
+        else:
+            sized = self._choice.model_for(shapes, partial(self._take, shapes))
+        if sized is not self._sized:
+            try:
+                self._move_to(sized, subgraph)
+            finally:
+                for unused in filter(None, were_open - {sized, self._choice.ranged}):
+                    unused.model.close()
+        self._shape_ports(sized, shapes)
+        return sized.model
 
     def allocate(self, subgraph: int) -> None:
         """As in LiteRT, the subgraph's variables start afresh if any of its tensors was resized."""
@@ -132,7 +158,10 @@ class Engine:
         self._upload_variables()
         results = session.run(signature.key, [self._arrays[subgraph, port.index] for port in signature.inputs])
         for port, result in zip(signature.outputs, results, strict=True):
-            self._arrays[subgraph, port.index][...] = result
+            if self._arrays[subgraph, port.index].shape == result.shape:
+                self._arrays[subgraph, port.index][...] = result
+            else:  # Its shape depends on the data.
+                self._arrays[subgraph, port.index] = result
         self._download_variables()
 
     def reset_variables(self) -> None:
@@ -145,8 +174,8 @@ class Engine:
             self._download_variables()
 
     def close(self) -> None:
-        if self._model:
-            self._model.close()
+        for sized in filter(None, (self._sized, self._choice.ranged)):
+            sized.model.close()
 
     def _tensor(self, subgraph: int, index: int) -> SourceTensor:
         if (subgraph, index) not in self.tensors:
@@ -158,7 +187,10 @@ class Engine:
             return self._resized[place]
         if place in self._arrays:
             return self._arrays[place].shape
-        declared = self._tensor(*place).descriptor.shape
+        declared, sizes = self._tensor(*place).descriptor.shape, self._tensor(*place).sizes
+        if self._sized and sizes:
+            key = next((s for s in self.signatures if s.subgraph == place[0]), self.signatures[0]).key
+            return self._sized.shape(key, sizes) or declared
         if self._model and place in self._variables.places:  # Its op sizes it, and may see it in another shape.
             held = self._variables.shape(place)
             return declared if math.prod(declared) == math.prod(held) else held
@@ -172,17 +204,9 @@ class Engine:
         resized = (place for place in self._resized if place[0] == subgraph)
         return subgraph in self._allocated and not any(place in self._variables.places for place in resized)
 
-    def _input_shapes(self, subgraph: int) -> dict[str, tuple[int, ...]] | None:
-        """As `load` takes them. None if they are those of the outline."""
-        shapes, changed = {}, False
-        for signature in self.signatures:
-            prefix = f"{signature.key}/" if len(self.signatures) > 1 else ""
-            for port in signature.inputs:
-                own = port.descriptor.shape
-                shape = self._resized.get((subgraph, port.index), own) if signature.subgraph == subgraph else own
-                shapes[prefix + port.name] = shape
-                changed |= shape != own
-        return shapes if changed else None
+    def _take(self, shapes: Shapes, sized: SizedModel) -> bool:
+        by_place = {self._inputs[name]: shape for name, shape in shapes.items()}
+        return all(sized.take(s.key, [by_place[s.subgraph, port.index] for port in s.inputs]) for s in self.signatures)
 
     def _upload_variables(self) -> None:
         for place in self._variables.places:
@@ -194,17 +218,34 @@ class Engine:
             if place in self._arrays:
                 _fill(self._arrays[place], self._variables.read(place))
 
-    def _adopt(self, model: Model) -> None:
-        """Inputs and outputs whose shape stays keep their memory."""
-        self._model, self._outline = model, self._held.outline_of(model.compiled)
+    def _move_to(self, sized: SizedModel, subgraph: int) -> None:
+        """Its state is that of the model before, but for the subgraph's own variables."""
+        lasting = {}
+        if self._model:
+            self._upload_variables()
+            lasting = self._variables.outside(subgraph)
+            sized.model.session.adopt_state(self._model.session)
+            for place in self._variables.places:
+                self._arrays.pop(place, None)
+        self._adopt(sized)
+        self._variables.restore(lasting)
+
+    def _adopt(self, sized: SizedModel) -> None:
+        self._sized, self._outline = sized, self._held.outline_of(sized.model.compiled)
         self.__dict__.pop("tensors", None)
-        self._variables = Variables(model.session, self._outline.catalog)
-        old, self._arrays = self._arrays, {}
-        for signature in model.compiled.signatures:
+        self._variables = Variables(sized.model.session, self._outline.catalog)
+
+    def _shape_ports(self, sized: SizedModel, shapes: Shapes) -> None:
+        """The model has taken these shapes. Inputs and outputs whose shape stays keep their memory."""
+        self._input_shapes, compiled = dict(shapes), sized.model.compiled
+        for signature in compiled.signatures:
             for port in signature.inputs + signature.outputs:
-                place, shape = (signature.subgraph, port.index), port.descriptor.shape
-                fits = place in old and old[place].shape == shape
-                self._arrays[place] = old[place] if fits else np.zeros(shape, port.descriptor.dtype.numpy)
+                place, sizes = (signature.subgraph, port.index), compiled.tensors[port.tensor].sizes
+                shape = sized.shape(signature.key, sizes) if sizes else port.descriptor.shape
+                if shape is None:  # Until a run has shown it.
+                    shape = self._shape(place)
+                if place not in self._arrays or self._arrays[place].shape != shape:
+                    self._arrays[place] = np.zeros(shape, port.descriptor.dtype.numpy)
         self._download_variables()
 
 

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gpucache.api.model import Model
 from gpucache.api.options import Options
-from gpucache.api.requests import load_cached, load_opened
+from gpucache.api.requests import cached_shapes, load_cached, load_opened
 from gpucache.cache.install import lacking
+from gpucache.cache.wanted import Ranges
+from gpucache.dims import Axes
 from gpucache.errors import ModelError, OptionError, UnsupportedError
 from gpucache.interpreter.errors import PrepareError, UnresolvedError
 from gpucache.loading import sources
@@ -63,15 +65,27 @@ class HeldModel:
             return self.outline_of(cached)
         return self._outline_of_file() if has_compiler else self._settled(load_opened(self._source, options))
 
-    def load(self, shapes: Mapping[str, tuple[int, ...]] | None) -> Model:
-        """None stands for the shapes that the model was opened with."""
+    def load(self, shapes: Mapping[str, Axes] | None) -> Model:
+        """None stands for the shapes that the model was opened with. For any others, ranges that cover them stay."""
         options = self._options if shapes is None else replace(self._options, shapes=shapes)
         try:
-            return self._settled(load_opened(self._source, options))
+            return self._settled(load_opened(self._source, options, Ranges.PINNED if shapes is None else Ranges.WHOLE))
         except ModelError as error:
             raise PrepareError(*error.args) from error
         except UnsupportedError as error:
             raise UnresolvedError(*error.args) from error
+
+    def load_if_cached(self, shapes: Mapping[str, Axes]) -> Model | None:
+        model = load_cached(self._source, replace(self._options, shapes=shapes), Ranges.WHOLE)
+        return model and self._settled(model)
+
+    def cached_shapes(self) -> set[tuple[Axes, ...]]:
+        """Of each entry: its inputs' shapes, in order."""
+        return set() if isinstance(self._source, GpumSource) else cached_shapes(self._source, self._options)
+
+    @property
+    def may_compile(self) -> bool:
+        return self._options.compile and isinstance(self._source, TfliteSource)
 
     def outline_of(self, model: CompiledModel) -> Outline:
         first, *others = model.signatures

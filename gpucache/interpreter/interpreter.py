@@ -20,7 +20,8 @@ from gpucache_runtime import InputError
 class Interpreter:
     """`ai_edge_litert.interpreter.Interpreter` on a device. It also takes the options of `gpucache.load`.
 
-    `allocate_tensors` opens the device, and loads the model for the shapes that its inputs have then.
+    `allocate_tensors` opens the device, and loads the model for the shapes that its inputs have then. From the
+    second resize on, the axes that changed get ranges, so that few further shapes need a compile.
     As with LiteRT's, one thread at a time may use it.
     """
 

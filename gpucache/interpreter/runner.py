@@ -12,7 +12,7 @@ from gpucache_schema import Port, Signature
 
 
 class SignatureRunner:
-    """What `Interpreter.get_signature_runner` returns. A call with new shapes loads the model for those."""
+    """What `Interpreter.get_signature_runner` returns. A call resizes the inputs to the shapes that it has."""
 
     def __init__(self, engine: Engine, signature: Signature) -> None:
         self._engine, self._signature, self._subgraph = engine, signature, signature.subgraph

@@ -78,6 +78,7 @@ class Loader:
             return self._run_cached(hit.candidate, hit.remark)
         with hit.candidate.named_in_errors():
             model, parts = hit.candidate.contents
+            model = self._lookup.wanted.fitted(hit.candidate.entry, model)
             return Loaded(self._bind(model, parts), parts, Outcome("hit", hit.remark, "file", model=model), 0)
 
     def _run_cached(self, cached: Cached, remark: str) -> Loaded:
@@ -144,7 +145,8 @@ class Loader:
 
     def _decode(self, entry: Entry, parts: Parts) -> Contents:
         with self._timed("decode"):
-            return open_contents(parts, entry.decode)
+            model, parts = open_contents(parts, entry.decode)
+            return Contents(self._lookup.wanted.fitted(entry, model), parts)
 
     def _bind(self, model: CompiledModel, parts: Parts) -> Session | None:
         """Raises DecodeError for a damaged chunk, and BinaryRefused for a binary that the driver does not take."""
@@ -153,4 +155,5 @@ class Loader:
             if self._lookup.device.absent:
                 parts.verify()
                 return None
-            return Session(model, self._lookup.home, host=EXECUTORS, executor=request.executor, arena=request.arena)
+            home, executor, arena = self._lookup.home, request.executor, request.arena
+            return Session(model, home, host=EXECUTORS, executor=executor, arena=arena, max_count=request.max_count)

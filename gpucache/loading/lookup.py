@@ -5,13 +5,14 @@ from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 from gpucache.cache import reasons
-from gpucache.cache.entry import Entry, Wanted
+from gpucache.cache.entry import Entry
 from gpucache.cache.install import lacking
 from gpucache.cache.key import DEVICE_PARTS
 from gpucache.cache.reasons import Reason
 from gpucache.cache.sqlite.store import TOMBSTONES, Store
 from gpucache.cache.tier import Tier
 from gpucache.cache.tiers import Tiers
+from gpucache.cache.wanted import Wanted
 from gpucache.errors import CacheError
 from gpucache.loading.request import Request
 from gpucache.loading.sources import COMPILER_MODULES, GpumSource
@@ -40,7 +41,7 @@ class Lookup:
         self.request, self.device, self.tiers, self.timed = request, device, tiers, timed
         self.home = asked.home_for(device)
         """What the session is opened on. A faster driver's entry may serve the device that was asked for."""
-        self.wanted = Wanted(recipe, device.target.identity)
+        self.wanted = Wanted(recipe, device.target.identity, request.ranges)
         self.failed_to_run: dict[Candidate, Reason] = {}
         self.failed_to_rebuild: dict[Candidate, Error] = {}
 
@@ -62,9 +63,9 @@ class Lookup:
         candidates: list[Candidate] = [self.request.file] if self.request.file else []
         candidates += [failed for failed, why in self.failed_to_run.items() if why.kind in ("damaged", "refused")]
         if self.obstacle:
-            candidates += self._within(self._every_tier(), DEVICE_PARTS | {"compiler"})
+            candidates += self._within(self._every_tier(), DEVICE_PARTS | {"compiler", "range"})
         else:
-            stale = self._within(self._every_tier(), DEVICE_PARTS)
+            stale = self._within(self._every_tier(), DEVICE_PARTS | {"range"})
             candidates += [cached for cached in stale if cached.entry.key.hardware == self.wanted.key.hardware]
         return (candidate for candidate in candidates if candidate not in self.failed_to_rebuild)
 
@@ -80,7 +81,7 @@ class Lookup:
     def reason(self) -> Reason:
         """Why nothing can run as it is."""
         file = self.request.file
-        if file and self.wanted.differences(file.entry):
+        if file and self._differs(file.entry):
             return reasons.nearest(self.wanted, [file.entry])
         if self.failed_to_run:
             return next(iter(self.failed_to_run.values()))
@@ -89,18 +90,23 @@ class Lookup:
 
     def _matching(self) -> Iterator[Candidate]:
         file, local = self.request.file, self.tiers.local
-        if file and not self.wanted.differences(file.entry):
+        if file and not self._differs(file.entry):
             yield file
         for store in local:
             exact = self.tiers.ask(store, store.exact, self.wanted.key) or ()
             yield from (Cached(store, entry) for entry in exact if not self.wanted.differences(entry))
         yield from filter(self._may_serve, self._within(local, {"compiler"}))
         yield from filter(self._may_serve, self._within(self.tiers.remote, {"compiler"}))
+        for tiers in (local, self.tiers.remote):
+            yield from filter(self._may_serve, self._within(tiers, {"compiler", "range"}))
         self.tiers.report_rejected()
+
+    def _differs(self, entry: Entry) -> bool:
+        return bool(self.wanted.differences(entry) - {"range"})
 
     def _may_serve(self, cached: Cached) -> bool:
         """Another compiler's entry does where nothing can be compiled: an upgrade must not break a deployed cache."""
-        return not self.wanted.differences(cached.entry) or bool(self.obstacle)
+        return not self._differs(cached.entry) or bool(self.obstacle)
 
     def _diagnose(self, cached: Cached, error: Error) -> Reason:
         tier, entry = cached
@@ -119,7 +125,7 @@ class Lookup:
     def _nearest_reason(self) -> Reason:
         if self.tiers.corrupt:
             return reasons.CORRUPT
-        entries = [entry for entry in self.entries() if self.wanted.differences(entry)]
+        entries = [entry for entry in self.entries() if self._differs(entry)]
         if why := self.tiers.value(TOMBSTONES, self.wanted.key.id):
             return Reason(why, why)
         if entries:
@@ -145,12 +151,12 @@ class Lookup:
         return [Cached(tier, entry) for tier in tiers for entry in self.tiers.ask(tier, tier.entries, model) or ()]
 
     def _within(self, tiers: Sequence[Tier], tolerated: Set[str]) -> list[Cached]:
-        """Entries that differ only in tolerated parts: this hardware's and compiler's first, then the newest."""
+        """Entries that differ only in tolerated parts: this hardware's and compiler's first, exact ones, the newest."""
         ours = self.wanted.key
 
-        def rank(cached: Cached) -> tuple[bool, bool, float]:
-            key = cached.entry.key
-            return key.hardware != ours.hardware, key.compiler != ours.compiler, -cached.entry.created
+        def rank(cached: Cached) -> tuple[bool, bool, bool, float]:
+            key, ranged = cached.entry.key, "range" in self.wanted.differences(cached.entry)
+            return key.hardware != ours.hardware, key.compiler != ours.compiler, ranged, -cached.entry.created
 
         close = [cached for cached in self._all(tiers) if self.wanted.differences(cached.entry) <= tolerated]
         return sorted((cached for cached in close if cached not in self.failed_to_run), key=rank)

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 from gpucache.build.progress import Progress
 from gpucache.cache import reasons
-from gpucache.cache.entry import Wanted
 from gpucache.cache.install import lacking
 from gpucache.cache.tiers import Tiers
+from gpucache.cache.wanted import Ranges, Wanted
 from gpucache.errors import CacheMiss, OptionError
 from gpucache.loading.sources import COMPILER_MODULES, Compilable, GpumSource, GraphSource, Source
 from gpucache_runtime import Arena, Device, DeviceSpec
@@ -37,6 +37,9 @@ class Request:
     compile: bool
     custom_ops: Mapping[str, CustomRule]
     progress: Progress | None
+    max_count: int
+    ranges: Ranges
+    """No option, but what the caller can do with an entry for ranges."""
 
     @property
     def file(self) -> GpumSource | None:
@@ -92,9 +95,11 @@ class Request:
         model, default = file.model(), Recipe()
         given = {name: value for name, value in vars(self.recipe).items() if value != getattr(default, name)}
         asked = replace(replace(model.recipe, **given), compiler=model.recipe.compiler, tune=model.recipe.tune)
-        if differing := Wanted(asked, model.device.identity).differences(file.entry):
+        if differing := Wanted(asked, model.device.identity, self.ranges).differences(file.entry) - {"range"}:
             raise OptionError(
                 f"{file.label} was compiled with other {', '.join(sorted(differing))};"
                 " leave that option out, or precompile the .tflite file with it"
             )
-        return model.recipe
+        return (
+            replace(model.recipe, shapes=asked.shapes) if any(x.ranges for x in model.recipe.shapes) else model.recipe
+        )

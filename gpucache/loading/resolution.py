@@ -5,6 +5,7 @@ from typing import NamedTuple, TypeAlias, TypeVar
 
 from gpucache.cache import reasons
 from gpucache.cache.reasons import Reason
+from gpucache.cache.wanted import Uncovered
 from gpucache.errors import CacheError
 from gpucache.loading.lookup import Cached, Candidate, Lookup
 from gpucache.loading.sources import Compilable
@@ -68,7 +69,7 @@ def resolve(lookup: Lookup, attempt: Callable[[Resolution], T]) -> T:
             return attempt(resolution)
         try:
             return attempt(resolution)
-        except (DecodeError, DeviceError, CacheError) as error:
+        except (DecodeError, DeviceError, CacheError, Uncovered) as error:
             lookup.failed_to_rebuild[resolution.candidate] = error
     return result
 
@@ -78,6 +79,8 @@ def resolve_hit(lookup: Lookup, attempt: Callable[[Hit], T]) -> T | None:
     while hit := best_hit(lookup):
         try:
             return attempt(hit)
+        except Uncovered:
+            continue
         except (DecodeError, BinaryRefused, CacheError) as error:
             lookup.reject(hit.candidate, error)
     return None

@@ -100,24 +100,38 @@ class ModelMemory:
         self._claims: dict[threading.Thread, dict[int, Memory]] = {}
         """The regions that a thread has to itself."""
         self.objects: dict[Payload, Memory] = {}
+        self.sizes = [region.size for region in model.regions]
+        """Of each region, as far as it has grown."""
 
     @property
     def nbytes(self) -> int:
-        own = (self._model.regions[index] for held in (self.regions, *self._claims.values()) for index in held)
-        return sum(self._blocks) + sum(region.size for region in own if region.arena < 0)
+        held = (index for regions in (self.regions, *self._claims.values()) for index in regions)
+        return sum(self._blocks) + sum(self.sizes[index] for index in held if self._model.regions[index].arena < 0)
 
     def region(self, index: int) -> Memory:
         """Allocated on first use, and again after it was released or another thread has claimed it."""
         if index in (claimed := self._claims.get(threading.current_thread(), {})):
             return claimed[index]
         if index not in self.regions:
-            region = self._model.regions[index]
+            region, size = self._model.regions[index], self.sizes[index]
             if index in self._images:
                 self.regions[index] = self._backend.image(self._images[index])
             else:
-                block = self._allocate(region.size) if region.arena < 0 else self.arenas[region.arena]
-                self.regions[index] = self._backend.view(block, region.offset * (region.arena >= 0), region.size)
+                block = self._allocate(size) if region.arena < 0 else self.arenas[region.arena]
+                self.regions[index] = self._backend.view(block, region.offset * (region.arena >= 0), size)
         return self.regions[index]
+
+    def grow(self, index: int, size: int) -> None:
+        """Give a region new memory with room to spare, and with what it held: its tensors take turns in it."""
+        check_room([size], self._limits)
+        old, old_size = self.region(index), self.sizes[index]
+        size = max(size, min(2 * old_size, self._limits.allocation_size - self._model.padding))
+        new = self._backend.view(self._allocate(size), 0, size)
+        if old_size:
+            self._backend.copy(new, old, old_size)
+        self._backend.wait()
+        self.release(index)
+        self.regions[index], self.sizes[index] = new, size
 
     def claim(self, index: int) -> None:
         """Keep the region's memory for this thread, for as long as it lives. Other threads get other memory."""
@@ -177,8 +191,8 @@ class ModelMemory:
             self._backend.fill(self.region(index), byte, size)
 
     def _sizes(self, lifetime: Lifetime) -> dict[int, int]:
-        own = ((n, r) for n, r in enumerate(self._model.regions) if r.lifetime is lifetime and r.arena < 0)
-        return {n: self._images[n].nbytes if n in self._images else region.size for n, region in own}
+        own = (n for n, r in enumerate(self._model.regions) if r.lifetime is lifetime and r.arena < 0)
+        return {n: self._images[n].nbytes if n in self._images else self.sizes[n] for n in own}
 
     def _allocate(self, size: int) -> Memory:
         return self._backend.allocate(padded(size, self._model.padding, self._limits))

@@ -11,6 +11,7 @@ from gpucache_runtime.drivers import registry
 from gpucache_runtime.drivers.protocol import Driver
 from gpucache_runtime.errors import BinaryRefused, DeviceError, InputError
 from gpucache_runtime.memory import ChunkReader, ModelMemory
+from gpucache_runtime.sizes import Sizes
 from gpucache_schema import CompiledModel, DeviceIdentity, Lifetime, Payload
 from gpucache_schema.device import lacking_features
 
@@ -21,11 +22,18 @@ class Opener:
     """Holds what was read from the model's small payloads, so that their source is not needed again."""
 
     def __init__(
-        self, model: CompiledModel, device: Device, host: Mapping[str, HostExecutor], executor: str, arena: Arena | None
+        self,
+        model: CompiledModel,
+        device: Device,
+        host: Mapping[str, HostExecutor],
+        executor: str,
+        arena: Arena | None,
+        max_count: int,
     ) -> None:
         if executor not in EXECUTORS:
             raise InputError(f"executor is one of {', '.join(EXECUTORS)}, not {executor!r}")
         self._model, self._device, self._executor, self._arena = model, device, executor, arena
+        self._sizes = Sizes(model.sizes, max_count)
         if any(program.binary for program in model.programs):
             _check_device(model.device.identity, device)
         self._binaries = [program.binary.read() if program.binary else None for program in model.programs]
@@ -57,7 +65,7 @@ class Opener:
             lasting = old.memory.contents(Lifetime.STATE) | old.memory.contents(Lifetime.PORT)
         new = self._bind(self._device, old.memory.object_chunk)
         with new.backend.active():
-            new.memory.restore(lasting)
+            new.memory.restore({n: data for n, data in lasting.items() if not self._model.regions[n].grows})
         old.backend.close()
         return new
 
@@ -96,7 +104,7 @@ class Opener:
                 memory = ModelMemory(model, backend, limits, arenas)
                 memory.upload(read)
                 programs = [backend.load(*pair) for pair in zip(model.programs, self._binaries, strict=True)]
-                return Binding(model, device, backend, memory, programs, self._host_functions)
+                return Binding(model, device, backend, memory, programs, self._host_functions, self._sizes)
         except BaseException:
             backend.close()
             raise

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -13,12 +14,15 @@ from gpucache_runtime.device import Device
 from gpucache_runtime.drivers.backend import Action, Staging
 from gpucache_runtime.errors import InputError
 from gpucache_runtime.overflow import OverflowWatch
+from gpucache_runtime.shapes import InputShapes, shape_of
 from gpucache_runtime.slots import PerThread, Slot
 from gpucache_runtime.tensors import DeviceTensor
 from gpucache_runtime.threads import MAX_THREADS, in_parallel
-from gpucache_schema import CompiledModel, Port, Signature, Step
+from gpucache_schema import CompiledModel, Port, Signature, SizeKind, Step
+from gpucache_schema.sizes import Evaluation
 
 LARGE_PORT = 1 << 20
+MIN_STAGING_BITS = 16
 
 T = TypeVar("T")
 
@@ -41,6 +45,15 @@ class Runner:
         self._slots = self._inputs + self._outputs
         self._actions: dict[tuple[bool, ...], Action] = {}
         self._many_large = sum(slot.port.descriptor.nbytes >= LARGE_PORT for slot in self._slots) >= 2 * MAX_THREADS
+        self._varying = [slot for slot in self._slots if model.tensors[slot.port.tensor].sizes]
+        self._counted = [slot for slot in self._varying if _is_counted(model, slot.port)]
+        """The outputs whose shapes are known only after a run."""
+        self._input_shapes, self._symbols = InputShapes(model, signature.inputs), dict[int, int]()
+
+    def restore_sizes(self) -> None:
+        """Give the symbols the values of its last run. Other signatures may share them."""
+        for index, value in self._symbols.items():
+            self._binding.sizes.values[index] = value
 
     def steps(self) -> list[Step]:
         """With the converters of the ports whose `stored` tensor the caller has not replaced."""
@@ -58,11 +71,14 @@ class Runner:
 
     def bind(self, inputs: Mapping[int, Any], outputs: Mapping[int, Any]) -> None:
         pairs = [(self._inputs[n], x) for n, x in inputs.items()] + [(self._outputs[n], x) for n, x in outputs.items()]
-        externals = {slot: slot.adopt(value) for slot, value in pairs if value is not None}
+        for slot, value in pairs:
+            self._check_takes_memory(slot, value)
+        # Where a port's shape varies, each run checks the memory against the shape that it has then.
+        externals = {slot: slot.adopt(x) for slot, x in pairs if x is not None and slot not in self._varying}
         for slot, value in pairs:
             slot.bound = value
             self._attach(slot, externals.get(slot))
-            if value is not None:  # The memory that it replaces is freed.
+            if slot in externals:  # The memory that it replaces is freed.
                 replaced = slot.port.tensor if slot.converts else slot.port.stored
                 self._binding.memory.release(self._tensors[replaced].region)
                 slot.handed_out = PerThread()
@@ -76,8 +92,8 @@ class Runner:
         self._copy_each(send, list(arrays))
         self._launch()
         for slot in self._outputs:
-            if slot.converts and slot.port.descriptor.nbytes:
-                self._staging(slot).fetch(binding.memory_of(slot.port.tensor))
+            if slot.converts and slot.descriptor.nbytes:
+                self._staging(slot).fetch(binding.memory_of(slot.port.tensor), slot.descriptor)
         binding.backend.wait()
         results = self._copy_each(self._result, self._outputs)
         for slot, result in zip(self._outputs, results, strict=True):
@@ -109,6 +125,8 @@ class Runner:
             if slot.external and slot.stand_in:
                 slot.stand_in.copy_from(slot.external)
         self.action()()
+        for slot in self._counted:
+            self._follow_shape(slot)
         for slot in self._outputs:
             if slot.external and slot.stand_in:
                 slot.external.copy_from(slot.stand_in)
@@ -118,6 +136,8 @@ class Runner:
         if len(inputs) != len(self._inputs):
             names = [slot.port.name for slot in self._inputs]
             raise InputError(f"the model takes {len(names)} inputs, {names}, but was given {len(inputs)}")
+        if self._varying:
+            self._take_shapes(inputs, outputs)
         arrays, externals = {}, {}
         for slot, given in zip(self._slots, [*inputs, *(outputs or [None] * len(self._outputs))], strict=True):
             if isinstance(value := slot.resolve(given), DeviceTensor):
@@ -131,6 +151,26 @@ class Runner:
                 self._attach(slot, externals.get(slot))
         return arrays
 
+    def _take_shapes(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
+        given = (slot.bound if value is None else value for slot, value in zip(self._inputs, inputs, strict=True))
+        self._symbols = self._input_shapes.symbols(list(map(shape_of, given)))
+        self.restore_sizes()
+        for slot, value in zip(self._outputs, outputs, strict=False):
+            self._check_takes_memory(slot, value)
+        for slot in self._varying:
+            slot.handed_out.tensor = None
+            if slot not in self._counted:
+                self._follow_shape(slot)
+
+    def _follow_shape(self, slot: Slot) -> None:
+        shape = self._binding.descriptor(slot.port.tensor).shape
+        if shape != slot.descriptor.shape:
+            slot.descriptor = replace(slot.descriptor, shape=shape)
+
+    def _check_takes_memory(self, slot: Slot, value: Any) -> None:
+        if value is not None and slot in self._counted:
+            raise InputError(f"{slot.what} cannot be given memory, as its shape depends on the data")
+
     def _check_apart(self, externals: dict[Slot, DeviceTensor]) -> None:
         """Kernels take it for granted that nothing else lies where an output does."""
         binding, spans = self._binding, []
@@ -139,7 +179,7 @@ class Runner:
                 base, start = external.backend.address(external.allocation)
             else:
                 base, start = binding.backend.address(binding.memory.region(self._tensors[slot.port.tensor].region))
-            spans.append((base, start, (external or slot.port).descriptor.nbytes, position))
+            spans.append((base, start, (external or slot).descriptor.nbytes, position))
         spans.sort()
         for n, (base, start, size, position) in enumerate(spans):
             for other_base, other_start, _, other in itertools.islice(spans, n + 1, None):
@@ -157,12 +197,16 @@ class Runner:
             binding.use(region, used.allocation if used and replaced else binding.memory.region(region))
 
     def _staging(self, slot: Slot) -> Staging:
-        if slot.staging is None:
-            slot.staging = self._binding.backend.staging(slot.port.descriptor)
-        return slot.staging
+        """A port that varies has one for each power of two that its bytes have come near."""
+        size = slot.descriptor.nbytes
+        if self._tensors[slot.port.tensor].sizes:
+            size = (1 << max(size.bit_length(), MIN_STAGING_BITS)) - 1
+        if size not in slot.stagings:
+            slot.stagings[size] = self._binding.backend.staging(size)
+        return slot.stagings[size]
 
     def _result(self, slot: Slot) -> NDArray[Any]:
-        descriptor = slot.port.descriptor
+        descriptor = slot.descriptor
         if slot.external is not None and not slot.converts:
             return slot.external.download().astype(descriptor.dtype.numpy, copy=False).reshape(descriptor.shape)
         return self._staging(slot).result() if descriptor.nbytes else np.empty(descriptor.shape, descriptor.dtype.numpy)
@@ -172,9 +216,14 @@ class Runner:
         if slot.handed_out.tensor is None:
             port, binding = slot.port, self._binding
             binding.memory.claim(self._tensors[port.tensor].region)
-            tensor = DeviceTensor(port.descriptor, device=binding.device, memory=binding.memory_of(port.tensor))
+            tensor = DeviceTensor(slot.descriptor, device=binding.device, memory=binding.memory_of(port.tensor))
             tensor._on_download = partial(self._watch.check, port.name)
             if self._home.external:  # Its `memory` must be of the caller's context.
                 tensor.move_to(self._home)
             slot.handed_out.tensor, slot.claimed = tensor, True
         return slot.handed_out.tensor
+
+
+def _is_counted(model: CompiledModel, port: Port) -> bool:
+    symbols = Evaluation(model.sizes, model.tensors[port.tensor].sizes).symbols
+    return any(model.sizes[index].kind is SizeKind.COUNT for index in symbols)

@@ -22,6 +22,7 @@ from gpucache_runtime.forks import claim_driver, inherited
 from gpucache_runtime.opening import Opener
 from gpucache_runtime.overflow import OverflowWatch
 from gpucache_runtime.ports import Runner
+from gpucache_runtime.sizes import MAX_COUNT
 from gpucache_runtime.slots import driver_of
 from gpucache_runtime.tensors import DeviceTensor
 from gpucache_schema import CompiledModel, Lifetime, Operation
@@ -34,6 +35,7 @@ class Session:
     Every payload is read and checked while it opens, and none afterwards. `executor` names a driver. "auto" takes the
     fastest that can run the binaries, and moves to the device's own if the first device memory that it meets is not
     that driver's. An input is an array, a DeviceTensor, or whatever memory a DeviceTensor can describe.
+    `max_count` caps the sizes from data that no op bounds.
     """
 
     def __init__(
@@ -44,6 +46,7 @@ class Session:
         host: Mapping[str, HostExecutor] | None = None,
         executor: str = "auto",
         arena: Arena | None = None,
+        max_count: int = MAX_COUNT,
     ) -> None:
         asked = find_device(device)
         suited = asked.suited_to(model)
@@ -56,7 +59,7 @@ class Session:
         self._signatures = {signature.key: signature for signature in model.signatures}
         self._runners: dict[str, Runner] = {}
         self._watch = OverflowWatch(model.recipe.precision)
-        self._opener = Opener(upgrade(model), suited, host or {}, executor, arena)
+        self._opener = Opener(upgrade(model), suited, host or {}, executor, arena, max_count)
         with self._lock:
             self._binding = self._opener.open()
         self._closed = False
@@ -90,6 +93,7 @@ class Session:
     def replay(self, key: str, times: int = 1) -> None:
         """Repeat the last run on the data that it left on the device, with no copies and one wait."""
         with self._using(key) as runner:
+            runner.restore_sizes()
             action = runner.action()
             for _ in range(times):
                 action()

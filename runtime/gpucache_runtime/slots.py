@@ -33,6 +33,8 @@ class Slot:
     def __init__(self, port: Port, kind: str, stored: TensorDescriptor | None, device: Device, home: Device) -> None:
         """Kernels run on `device`. `home` is the same hardware as the caller sees it."""
         self.port, self.stored, self._device, self._home = port, stored, device, home
+        self.descriptor = port.descriptor
+        """With the shape of the present run."""
         self.what, self.written = f"the {kind} {port.name!r}", kind == "output"
         self.bound: Any = None
         self.external: DeviceTensor | None = None
@@ -44,7 +46,8 @@ class Slot:
         """The model's own memory, as each thread was given it."""
         self.claimed = False
         """Whether any thread was. From then on the memory depends on who runs."""
-        self.staging: Staging | None = None
+        self.stagings: dict[int, Staging] = {}
+        """By their sizes."""
 
     def resolve(self, given: Any) -> DeviceTensor | NDArray[Any] | None:
         """What a run uses, checked: the caller's memory, an array to send, or None for an output's own memory."""
@@ -55,13 +58,13 @@ class Slot:
             own = self.handed_out.tensor
             return own if own and own.device is not self._device else None  # It has moved, and is still kept current.
         if not self.written and not driver_of(value):
-            return checked_array(value, self.port.descriptor, self.what)
+            return checked_array(value, self.descriptor, self.what)
         try:
             return self.adopt(value)
         except InputError:
             if not self.written and not isinstance(value, DeviceTensor) and hasattr(value, "__array__"):
                 with suppress(InputError, RuntimeError):  # Some libraries' arrays download themselves.
-                    return checked_array(value, self.port.descriptor, self.what)
+                    return checked_array(value, self.descriptor, self.what)
             raise
 
     def adopt(self, value: Any) -> DeviceTensor:
@@ -70,7 +73,7 @@ class Slot:
             self._check(value)
             tensor = value
         else:
-            descriptor = self.stored if self.stored and opencl_compat.is_image(value) else self.port.descriptor
+            descriptor = self.stored if self.stored and opencl_compat.is_image(value) else self.descriptor
             tensor = DeviceTensor.around(value, descriptor, self._home, self.what)
         tensor.backend.check_access(tensor.allocation, self.written, self.what)
         return tensor
@@ -78,7 +81,7 @@ class Slot:
     def attach(self, external: DeviceTensor | None) -> DeviceTensor | None:
         """Returns what the kernels are to use for it."""
         self.external = external
-        self.converts = external is None or same_layout(external.descriptor, self.port.descriptor)
+        self.converts = external is None or same_layout(external.descriptor, self.descriptor)
         if external is None or self._usable(external):
             self.stand_in = None
             return external
@@ -87,7 +90,7 @@ class Slot:
         return self.stand_in
 
     def _check(self, tensor: DeviceTensor) -> None:
-        layouts = [layout for layout in (self.port.descriptor, self.stored) if layout]
+        layouts = [layout for layout in (self.descriptor, self.stored) if layout]
         if not any(same_layout(tensor.descriptor, layout) for layout in layouts):
             raise InputError(
                 f"{self.what} takes {' or '.join(map(describe, layouts))}, but was given "

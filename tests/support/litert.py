@@ -29,7 +29,10 @@ def invoke(interpreter, arrays):
     for detail, array in zip(interpreter.get_input_details(), arrays, strict=True):
         interpreter.set_tensor(detail["index"], array)
     interpreter.invoke()
-    return [interpreter.get_tensor(detail["index"]) for detail in interpreter.get_output_details()]
+    return [
+        interpreter.get_tensor(detail["index"]) if detail["shape"].all() else np.empty(detail["shape"], detail["dtype"])
+        for detail in interpreter.get_output_details()
+    ]
 
 
 class Ops:

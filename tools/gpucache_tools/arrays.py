@@ -31,7 +31,7 @@ def read_inputs(ports: Mapping[str, Port], texts: Sequence[str], scaling: Scalin
         arrays |= _read(path, {n: ports[n].descriptor for n in ([name] if name else free)}, scaling)
     if missing := [name for name in ports if name not in arrays]:
         raise InputError(f"the input {missing[0]!r} has no value; add --input {missing[0]}=FILE")
-    return {name: _fitted(arrays[name], port.descriptor) for name, port in ports.items()}
+    return {name: _fitted(arrays[name], port) for name, port in ports.items()}
 
 
 def sample_inputs(ports: Mapping[str, Port]) -> Arrays:
@@ -63,12 +63,13 @@ def _quantization(descriptor: TensorDescriptor) -> tuple[NDArray[Any], NDArray[A
     return np.reshape(quantization.scales, along), np.reshape(quantization.zero_points, along)
 
 
-def _fitted(array: NDArray[Any], descriptor: TensorDescriptor) -> NDArray[Any]:
+def _fitted(array: NDArray[Any], port: Port) -> NDArray[Any]:
     """With the batch axis, and quantized if it holds real numbers. The model itself checks the rest."""
-    dtype = descriptor.dtype.numpy
-    if (1, *array.shape) == descriptor.shape:
+    descriptor, dtype = port.descriptor, port.descriptor.dtype.numpy
+    if (1, *array.shape) == descriptor.shape or array.ndim + 1 == len(port.declared):
         array = array[None]
-    if descriptor.quantization and (array.dtype.kind, array.shape) == ("f", descriptor.shape) and dtype.kind in "iu":
+    fits = array.shape == descriptor.shape or (port.declared and array.ndim == len(port.declared))
+    if descriptor.quantization and array.dtype.kind == "f" and fits and dtype.kind in "iu":
         scales, zero_points = _quantization(descriptor)
         return np.clip(np.rint(array / scales) + zero_points, np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)
     return array.astype(dtype, copy=False) if array.dtype.kind == dtype.kind == "f" else array

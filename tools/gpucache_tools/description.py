@@ -1,10 +1,34 @@
 """A compiled model as plain lists and dicts, for `inspect`."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from gpucache_schema import Arguments, Branch, CompiledModel, Lifetime, Loop, Operation, Step, TensorDescriptor
+from gpucache_schema import (
+    Arguments,
+    Band,
+    Branch,
+    CompiledModel,
+    Count,
+    HostStep,
+    Lifetime,
+    Loop,
+    Operation,
+    Require,
+    Size,
+    SizeKind,
+    Step,
+    TensorDescriptor,
+)
+
+FORMS = {
+    SizeKind.SUM: "({} + {})",
+    SizeKind.PRODUCT: "{} * {}",
+    SizeKind.MAXIMUM: "max({}, {})",
+    SizeKind.QUOTIENT: "({} // ({}))",
+}
+MAX_DEPTH = 8
+"""Of a size's formula, as it is shown."""
 
 
 def describe(model: CompiledModel) -> dict[str, Any]:
@@ -16,25 +40,25 @@ def describe(model: CompiledModel) -> dict[str, Any]:
             for p in model.programs
         ],
         "memory": _memory(model),
-        "setup": list(_steps(model.setup)),
+        "setup": list(_steps(model.setup, model.sizes)),
         "signatures": [
             {
                 "key": signature.key,
-                "inputs": [{"name": port.name, **_descriptor(port.descriptor)} for port in signature.inputs],
-                "outputs": [{"name": port.name, **_descriptor(port.descriptor)} for port in signature.outputs],
-                "steps": list(_steps(signature.all_steps())),
+                "inputs": [{"name": x.name, **_shaped(model, x.tensor, x.descriptor)} for x in signature.inputs],
+                "outputs": [{"name": x.name, **_shaped(model, x.tensor, x.descriptor)} for x in signature.outputs],
+                "steps": list(_steps(signature.all_steps(), model.sizes)),
             }
             for signature in model.signatures
         ],
         "tensors": [
             {
                 "name": tensor.name,
-                **_descriptor(tensor.descriptor),
+                **_shaped(model, index, tensor.descriptor),
                 "lifetime": region.lifetime.name.lower(),
                 "arena": region.arena,
                 "offset": region.offset,
             }
-            for tensor in model.tensors
+            for index, tensor in enumerate(model.tensors)
             for region in [model.regions[tensor.region]]
         ],
     }
@@ -54,24 +78,54 @@ def _memory(model: CompiledModel) -> dict[str, int]:
     }
 
 
-def _steps(steps: Iterable[Step], depth: int = 0) -> Iterator[dict[str, Any]]:
-    """Flattened: the steps of a branch or a loop follow their heading, one level deeper."""
+def _steps(steps: Iterable[Step], sizes: Sequence[Size], depth: int = 0) -> Iterator[dict[str, Any]]:
+    """Flattened: the steps of a branch, a loop or a band follow their heading, one level deeper."""
     for step in steps:
-        if isinstance(step, Branch | Loop):
-            if isinstance(step, Branch):
-                parts = {"if": step.then_steps, "else": step.else_steps}
-            else:
-                parts = {"while": step.test, "do": step.body}
-            for kind, inner in parts.items():
-                yield {"kind": kind, "depth": depth, "condition": step.condition}
-                yield from _steps(inner, depth + 1)
-            continue
-        if isinstance(step, Operation):
-            own: dict[str, Any] = {"kind": "launch", "kernel": step.kernel, "variant": step.variant}
-            own |= {"grid": step.grid, "work_group": step.work_group}
-        else:
-            own = {"kind": "host", "executor": step.executor}
-        yield {**own, "depth": depth, "ops": step.origins, "arguments": _arguments(step.arguments)}
+        own: dict[str, Any]
+        match step:
+            case Branch() | Loop():
+                for kind, inner in _parts(step).items():
+                    yield {"kind": kind, "depth": depth, "condition": step.condition}
+                    yield from _steps(inner, sizes, depth + 1)
+                continue
+            case Band():
+                text = f"for {_formula(sizes, step.size)} from {step.low} to {step.high}"
+                yield {"kind": "band", "depth": depth, "text": text}
+                yield from _steps(step.steps, sizes, depth + 1)
+                continue
+            case Count():
+                own = {"kind": "count", "text": f"the host reads tensor {step.tensor} as {_formula(sizes, step.size)}"}
+            case Require():
+                own = {"kind": "require", "text": f"{_formula(sizes, step.size)} {'=' if step.exact else '>'}= 0"}
+            case Operation():
+                own = {"kind": "launch", "kernel": step.kernel, "variant": step.variant}
+                own |= {"grid": step.grid, "work_group": step.work_group}
+            case HostStep():
+                own = {"kind": "host", "executor": step.executor}
+        if isinstance(step, Operation | HostStep):
+            own |= {"ops": step.origins, "arguments": _arguments(step.arguments)}
+        yield {**own, "depth": depth}
+
+
+def _parts(step: Branch | Loop) -> dict[str, tuple[Step, ...]]:
+    if isinstance(step, Branch):
+        return {"if": step.then_steps, "else": step.else_steps}
+    return {"while": step.test, "do": step.body}
+
+
+def _formula(sizes: Sequence[Size], index: int, depth: int = 0) -> str:
+    size = sizes[index]
+    if size.kind not in FORMS:
+        return {SizeKind.CONSTANT: str(size.first), SizeKind.SYMBOL: size.name}.get(size.kind, f"count{index}")
+    if depth == MAX_DEPTH:
+        return "..."
+    return FORMS[size.kind].format(*(_formula(sizes, part, depth + 1) for part in (size.first, size.second)))
+
+
+def _shaped(model: CompiledModel, tensor: int, descriptor: TensorDescriptor) -> dict[str, Any]:
+    """Where a tensor's shape varies, "shape" has the bounds and "sizes" the formulas."""
+    formulas = [_formula(model.sizes, index) for index in model.tensors[tensor].sizes]
+    return _descriptor(descriptor) | ({"sizes": formulas} if formulas else {})
 
 
 def _arguments(arguments: Arguments) -> dict[str, Any]:

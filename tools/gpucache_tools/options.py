@@ -8,9 +8,14 @@ from typing import Any, TypeAlias
 import click
 
 from gpucache.api.options import CHOICES
+from gpucache.dims import Axes, parse_axis
+from gpucache_runtime.sizes import MAX_COUNT
 
 Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
-Shapes: TypeAlias = dict[str, tuple[int, ...]]
+Shapes: TypeAlias = dict[str, Axes]
+
+_BETWEEN_AXES = re.compile(r"\s*,\s*|(?<=[0-9])\s*x\s*(?=[0-9]+(?:\b|x))|\s+")
+"""A comma, an x between numbers, or spaces."""
 
 
 def combine(*decorators: Decorator) -> Decorator:
@@ -29,12 +34,15 @@ def shape_sets(texts: tuple[str, ...]) -> list[Shapes]:
     sets: list[Shapes] = []
     for text in texts:
         name, _, sizes = text.rpartition("=")
-        numbers = re.split(r"\s*[,x\s]\s*", sizes.strip("[](), "))
-        if not all(re.fullmatch(r"[0-9]{1,18}", number) for number in numbers):
-            raise click.BadParameter(f"{text!r} is not like image=8,224,224,3", param_hint="--shape")
+        tight = re.sub(r"\s*(:|\.\.|@)\s*", r"\1", sizes.strip("[](), "))
+        try:
+            axes = tuple(map(parse_axis, _BETWEEN_AXES.split(tight)))
+        except ValueError as error:
+            problem = f"{text!r} is not like image=8,224,224,3 or ids=1,tokens:1..512 ({error})"
+            raise click.BadParameter(problem, param_hint="--shape") from None
         if not sets or name in sets[-1]:
             sets.append({})
-        sets[-1][name] = tuple(map(int, numbers))
+        sets[-1][name] = axes
     return sets
 
 
@@ -65,7 +73,9 @@ device = click.option(
 json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 shape_option = partial(click.option, "--shape", "shapes", metavar="[NAME=]SIZES", multiple=True)
 shapes = shape_option(
-    callback=_one_shape_set, help="An input's shape, such as image=8,224,224,3. A model's only input needs no name."
+    callback=_one_shape_set,
+    help="An input's shape, such as image=8,224,224,3, or with a range: ids=1,tokens:1..512. "
+    "A model's only input needs no name.",
 )
 recipe = combine(
     _choice("precision", "fp32", "mixed stores halves and sums in float."),
@@ -84,5 +94,12 @@ model = combine(
     recipe,
     tune("off"),
     click.option("--compile/--no-compile", default=True, help="With --no-compile, a miss is an error."),
+    click.option(
+        "--max-count",
+        type=click.IntRange(0),
+        default=MAX_COUNT,
+        show_default=True,
+        help="The cap on a size that comes from the data and that no op bounds.",
+    ),
 )
 """All that names one compiled model: `gpucache.load(**these)`."""

@@ -18,7 +18,8 @@ class EntryInfo:
     """The name of the model file that it was compiled from."""
     model: str
     """That file's BLAKE3 digest."""
-    shapes: dict[str, tuple[int, ...]]
+    shapes: dict[str, tuple[int | str, ...]]
+    """A range is a text such as "tokens:1..512"."""
     signature: str
     precision: str
     storage: str
@@ -45,7 +46,7 @@ class EntryInfo:
             names=tuple(names.get(key.model, ())),
             file=entry.label,
             model=key.model,
-            shapes={port.names[0]: port.shape for port in entry.inputs},
+            shapes={port.names[0]: port.texts for port in entry.inputs},
             signature=key.signature,
             precision=key.precision,
             storage=key.storage,

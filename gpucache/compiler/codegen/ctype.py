@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpucache.compiler.expressions import tree
+from gpucache.compiler.sizes import Size, factor
 
 _STORED = {
     "b1": "uchar", "i1": "char", "u1": "uchar", "i2": "short", "u2": "ushort", "i4": "int", "u4": "uint",
@@ -35,9 +36,9 @@ def splat(name: str, width: int, expression: str) -> str:
     return f"({name}{width})({expression})" if width > 1 else expression
 
 
-def widest(limit: int, *multiples: int) -> int:
+def widest(limit: int, *multiples: Size) -> int:
     """The largest vector width up to `limit`, a power of two, that divides all of `multiples`."""
-    return math.gcd(limit, *multiples)
+    return math.gcd(limit, *map(factor, multiples))
 
 
 def narrowed(dtype: np.dtype[Any], width: int, expression: str) -> str:

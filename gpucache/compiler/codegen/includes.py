@@ -6,7 +6,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
-Macros: TypeAlias = Mapping[str, int | str]
+from gpucache.compiler.codegen.sizes import c_size
+from gpucache.compiler.sizes import Size
+
+Macros: TypeAlias = Mapping[str, Size | str]
 """By name, which may have parameters: {"ROWS": 4, "twice(x)": "(2 * (x))"}."""
 
 _FOLDER = Path(__file__).parent.parent / "kernels"
@@ -40,7 +43,8 @@ def scoped(name: str, given: Macros, repeated: Mapping[str, Sequence[Macros]] | 
 
 
 def define(macros: Macros) -> list[str]:
-    return [f"#define {name} {value if isinstance(value, str) else int(value)}" for name, value in macros.items()]
+    texts = (value if isinstance(value, str) else c_size(value) for value in macros.values())
+    return [f"#define {name} {text}" for name, text in zip(macros, texts, strict=True)]
 
 
 def undefine(text: str) -> list[str]:

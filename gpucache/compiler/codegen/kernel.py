@@ -1,7 +1,7 @@
 """Puts one kernel together from a file of the kernels folder, and a program from its kernels."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 
 from blake3 import blake3
@@ -11,10 +11,16 @@ from gpucache.compiler.codegen.access import Access
 from gpucache.compiler.codegen.includes import Macros
 from gpucache.compiler.codegen.index import Index, atom
 from gpucache.compiler.codegen.languages import SYNTAXES
+from gpucache.compiler.codegen.sizes import argument_name, c_size
 from gpucache.compiler.codegen.values import KERNEL_NAME, Values
 from gpucache.compiler.ir import Node, Value
+from gpucache.compiler.sizes import Aim, Size, Symbolic, high, is_multiple
 from gpucache.compiler.target import Target
 from gpucache_schema import Layout, Operation, Program
+from gpucache_schema.checks import MAX_WORK_ITEMS
+
+GROUPS = "groups"
+"""The int in which a kernel whose sizes vary is told its work groups."""
 
 
 @dataclass(frozen=True)
@@ -27,15 +33,26 @@ class Kernel:
     """Those that read, compute and store its values."""
     body: str
     """Its file, among the macros that it was given."""
+    sizes: Mapping[str, Size] = field(default_factory=dict)
+    """What the runtime gives the ints of these names. Empty, or else with GROUPS among them."""
+
+    def at(self, aim: Aim) -> "Kernel":
+        """Launched for those sizes alone."""
+        if not self.sizes:
+            return self
+        values, old = {name: aim.exactly(size) for name, size in self.sizes.items()}, self.operation
+        grid = max(values[GROUPS], 1) * old.work_group[0], 1, 1
+        operation = replace(old, arguments=old.arguments.with_scalars(**values), grid=grid)
+        return replace(self, operation=operation, sizes={})
 
 
 class KernelWriter(Values):
-    def destination(self, length: int, width: int, linked: Value | None = None) -> Macros:
+    def destination(self, length: Size, width: int, linked: Value | None = None) -> Macros:
         """The macros that write `width` neighbours in rows of `length`. They may reach past a row's end.
 
         `epilogue` runs the group's elementwise code on the `sums` of the `linked` value, `store_dst` stores what that
         gave, and `write_dst` does both. Without a linked value there are no sums, and a CPU moves a row's last vector
-        back so that it ends with the row.
+        back so that it ends with the row, unless the rows vary.
         """
         place = "row, column, sums" if linked else "row, column"
         return {
@@ -48,7 +65,7 @@ class KernelWriter(Values):
     def finish(
         self,
         file: str,
-        groups: int,
+        groups: Size,
         group_size: int,
         given: Macros,
         repeated: Mapping[str, list[Macros]] | None = None,
@@ -58,6 +75,7 @@ class KernelWriter(Values):
 
         The registers of `resident_groups` are to fit in a compute unit together.
         """
+        launch = {"GPU": self.target.gpu, "GROUP_SIZE": group_size, **self._groups(groups)}
         parameters = self.parameters.declared()
         # A row's reductions travel with the parameters, so that any function can use them.
         passed = [(parameter.type, parameter.name) for parameter in parameters]
@@ -68,16 +86,30 @@ class KernelWriter(Values):
             name=KERNEL_NAME, group_size=group_size, resident_groups=resident_groups, parameters=entry
         )
         names = {"KERNEL": head, "OWN(name)": f"{KERNEL_NAME}_##name"}
-        launch = {"GPU": self.target.gpu, "GROUPS": groups, "GROUP_SIZE": group_size}
         definitions = "\n".join(includes.define(shared))
         functions = "\n".join([definitions, *self.functions, *includes.undefine(definitions)])
         body = includes.scoped(file, {**given, **shared, **launch, **names}, repeated)
         name = f"{PurePath(file).stem}_{blake3((functions + body).encode()).hexdigest(6)}"
-        operation = Operation(name, self.parameters.arguments(), (groups * group_size, 1, 1), (group_size, 1, 1))
+        grid = min(max(high(groups), 1), MAX_WORK_ITEMS // group_size) * group_size, 1, 1
+        operation = Operation(name, self.parameters.arguments(), grid, (group_size, 1, 1))
         preludes = (*map(includes.prelude, self.parameters.preludes()), *self.preludes)
-        return Kernel(operation, preludes, functions.replace(KERNEL_NAME, name), body.replace(KERNEL_NAME, name))
+        texts = functions.replace(KERNEL_NAME, name), body.replace(KERNEL_NAME, name)
+        return Kernel(operation, preludes, *texts, self.parameters.sizes)
 
-    def _epilogue(self, length: int, width: int, linked: Value | None) -> str:
+    def _groups(self, groups: Size) -> Macros:
+        """A kernel whose sizes vary takes its symbols and its groups as arguments.
+
+        Told of no groups it does nothing, so a driver can be made to compile it without any sizes that suit it.
+        """
+        symbols = self.job.symbols()
+        if not symbols:
+            return {"GROUPS": groups, "LEAVE_IF_IDLE()": ""}
+        for symbol in symbols:
+            self.parameters.size(argument_name(symbol), symbol, symbol.size)
+        count = self.parameters.size(GROUPS, GROUPS, groups)
+        return {"GROUPS": count, "LEAVE_IF_IDLE()": "if (group_id() >= GROUPS) return"}
+
+    def _epilogue(self, length: Size, width: int, linked: Value | None) -> str:
         output = self.job.group.written
         result = ctype.register(output.dtype)
         sums = ctype.register(linked.dtype) if linked else ""
@@ -88,20 +120,21 @@ class KernelWriter(Values):
         def body() -> list[str]:
             if piece == width:
                 return self.evaluate(output, Index("row", "column", length), width, known)
-            arguments = ["ARGUMENTS", "row", f"min(column + lane, {length - piece})"]
+            arguments = ["ARGUMENTS", "row", f"min(column + lane, {c_size(length - piece)})"]
             arguments += [pieces.piece_of(sums, piece, "given")] if linked else []
             part = f"{self._epilogue(length, piece, linked)}({', '.join(arguments)})"
             in_pieces = pieces.lanes_of(sums, width, "given", "sums") if linked else []
             in_pieces += pieces.joined(result, width, piece, part)
             if not (vectors and self._stores_anywhere(length, width)):
                 return in_pieces
+            guarded = linked or isinstance(length, Symbolic)
             inside = self.evaluate(output, Index("row", "column", length, length), width, known)
-            return [*_if_inside(length, width, inside), *in_pieces] if linked else inside
+            return [*pieces.if_inside(length, width, inside), *in_pieces] if guarded else inside
 
         extra = f", {ctype.vector(sums, width)} sums" if linked else ""
         return self.function("epilogue", width, ctype.vector(result, width), extra, body)
 
-    def _store(self, length: int, width: int) -> str:
+    def _store(self, length: Size, width: int) -> str:
         access = self.parameters.tensor("dst", self.job.destination, written=True)
         piece = 4 if access.sliced else ctype.widest(width, length)
 
@@ -109,18 +142,18 @@ class KernelWriter(Values):
             if update := self.job.group.update:
                 return self._update(update, access, Index("row", "column", length), width)
             whole = [access.store("result", Index("row", "column", length), width) + ";"]
-            if piece == width and length % width == 0:
+            if piece == width and is_multiple(length, width):
                 return whole
             store = access.store("part", Index("row", "(column + lane)", length), piece)
             in_pieces = pieces.stored(access.register, width, piece, length, store)
             if self._stores_anywhere(length, width):
-                return [*_if_inside(length, width, [*whole, "return;"]), *in_pieces]
+                return [*pieces.if_inside(length, width, [*whole, "return;"]), *in_pieces]
             return in_pieces
 
         extra = f", {ctype.vector(access.register, width)} result"
         return self.function("store", width, "void", extra, lambda: [*self._followers(length, width), *body()])
 
-    def _followers(self, length: int, width: int) -> list[str]:
+    def _followers(self, length: Size, width: int) -> list[str]:
         """Each gets the `result` as it would have read it from memory."""
         stored, calls = ctype.narrowed(self.job.destination.descriptor.dtype.numpy, width, "result"), []
         for job in self.job.followers:
@@ -136,15 +169,11 @@ class KernelWriter(Values):
         place = self.read(places, Index.at(atom(new.row), places.size), 1, "places")
         store = access.store("result", new._replace(row="place"), width)
         # The place is clamped, as the tuner tries kernels on random inputs.
-        return [f"const int place = min(max({place}, 0), {rows - 1});", f"{store};"]
+        return [f"const int place = min(max({place}, 0), {c_size(rows - 1)});", f"{store};"]
 
-    def _stores_anywhere(self, length: int, width: int) -> bool:
+    def _stores_anywhere(self, length: Size, width: int) -> bool:
         """Whether a vector that lies inside a row needs no pieces, wherever it starts."""
-        return not self.target.gpu and width <= length and self.job.destination.descriptor.layout is Layout.DENSE
-
-
-def _if_inside(length: int, width: int, statements: list[str]) -> list[str]:
-    return [f"if (column <= {length - width}) {{", *(f"  {line}" for line in statements), "}"]
+        return not self.target.gpu and width <= high(length) and self.job.destination.descriptor.layout is Layout.DENSE
 
 
 def program(kernels: Sequence[Kernel], target: Target) -> Program:

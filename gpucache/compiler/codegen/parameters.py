@@ -10,6 +10,7 @@ from gpucache.compiler.codegen import ctype
 from gpucache.compiler.codegen.access import Access
 from gpucache.compiler.codegen.languages import Syntax
 from gpucache.compiler.schedule.jobs import Slot
+from gpucache.compiler.sizes import Size
 from gpucache_schema import Arguments, DataObject, FloatScalar, IntScalar, Storage, TensorDescriptor, TensorRef
 
 
@@ -30,6 +31,8 @@ class Parameters:
         self._objects: dict[str, Access] = {}
         self._ints: list[IntScalar] = []
         self._floats: list[FloatScalar] = []
+        self.sizes: dict[str, Size] = {}
+        """What the runtime gives the ints of these names."""
 
     def tensor(self, hint: str, slot: Slot, *, written: bool = False) -> Access:
         if slot not in self._known:
@@ -56,6 +59,12 @@ class Parameters:
                 self._ints.append(IntScalar(name, int(bits.item()), wide=dtype.itemsize == 8))
                 kind = ctype.register(dtype)
                 self._known[key] = _c(name) if kind == "int" else f"BITS_AS({kind}, {_c(name)})"
+        return self._known[key]
+
+    def size(self, hint: str, key: Hashable, size: Size) -> str:
+        if key not in self._known:
+            self._known[key] = self.scalar(hint, key, np.zeros((), np.int32))
+            self.sizes[self._ints[-1].name] = size
         return self._known[key]
 
     def arguments(self) -> Arguments:

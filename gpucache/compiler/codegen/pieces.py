@@ -1,6 +1,8 @@
 """The statements that take a vector apart, or put it together, where memory or a formula allows only narrower ones."""
 
 from gpucache.compiler.codegen import ctype
+from gpucache.compiler.codegen.sizes import c_size
+from gpucache.compiler.sizes import Size, is_multiple
 
 
 def lanes_of(kind: str, width: int, array: str, vector: str) -> list[str]:
@@ -23,18 +25,23 @@ def joined(kind: str, width: int, piece: int, part: str, *, unrolled: bool = Fal
     ]
 
 
-def stored(kind: str, width: int, piece: int, length: int, store: str) -> list[str]:
+def stored(kind: str, width: int, piece: int, length: Size, store: str) -> list[str]:
     """Store `result` from `column` to the end of a row. `store` does that for the `part` at `lane`."""
     lines = lanes_of(kind, width, "lanes", "result")
-    if length % piece:  # A texel that reaches past the end is padded with zeros.
-        lines.append(f"{_for_lanes(width, 1)} if (column + lane >= {length}) lanes[lane] = 0;")
+    if not is_multiple(length, piece):  # A texel that reaches past the end is padded with zeros.
+        lines.append(f"{_for_lanes(width, 1)} if (column + lane >= {c_size(length)}) lanes[lane] = 0;")
     return [
         *lines,
         f"{_for_lanes(width, piece)} {{",
         f"  const {ctype.vector(kind, piece)} part = {piece_of(kind, piece, 'lanes')};",
-        f"  if (column + lane < {length}) {store};",
+        f"  if (column + lane < {c_size(length)}) {store};",
         "}",
     ]
+
+
+def if_inside(length: Size, width: int, statements: list[str]) -> list[str]:
+    """For a vector at `column` that ends within its row."""
+    return [f"if (column <= {c_size(length - width)}) {{", *(f"  {line}" for line in statements), "}"]
 
 
 def interleaved(kind: str, width: int, evens: str, odds: str) -> list[str]:

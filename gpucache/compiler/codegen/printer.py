@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import NamedTuple, TypeAlias
 
 from gpucache.compiler.codegen import ctype
+from gpucache.compiler.codegen.sizes import c_size
 from gpucache.compiler.expressions import analysis, tree
 from gpucache.compiler.expressions.tree import BOOL, Expr, Variable
 
@@ -111,6 +112,8 @@ class Printer:
     def _spell(self, node: Expr) -> Code:
         width, name = self._width(node), ctype.register(node.dtype)
         match node:
+            case tree.RunTimeSize():
+                return Code(c_size(node.size))
             case tree.Call():
                 return self._call(node, width)
             case tree.Cast(args=(x,)) if x.dtype == BOOL and width > 1:

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias
 
 from gpucache.compiler.codegen.index import atom
+from gpucache.compiler.codegen.sizes import c_size
+from gpucache.compiler.sizes import Size
 from gpucache.errors import ModelError
 
 Selectors: TypeAlias = Mapping[str, Callable[..., str]]
@@ -14,9 +16,9 @@ _REFERENCE = re.compile(r"\bargs\.(\w+)(?:\.([A-Z]\w*)\s*\()?")
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 
 
-def dim(shape: Sequence[int]) -> Callable[[str], str]:
+def dim(shape: Sequence[Size]) -> Callable[[str], str]:
     """The selector `Dim(axis)`, for a tensor of this shape."""
-    return lambda axis: str(shape[int(axis.strip("()"))])
+    return lambda axis: c_size(shape[int(axis.strip("()"))])
 
 
 def expand(text: str, names: Mapping[str, Selectors]) -> str:

@@ -16,6 +16,7 @@ from gpucache.compiler.codegen.index import Index, add, atom, times
 from gpucache.compiler.codegen.languages import SYNTAXES
 from gpucache.compiler.codegen.parameters import Parameters
 from gpucache.compiler.codegen.selectors import Selectors, dim
+from gpucache.compiler.codegen.sizes import c_size
 from gpucache.compiler.expressions import Array, Coordinates, Expr, analysis, constant, for_loop
 from gpucache.compiler.expressions.tree import Load, Variable, Verbatim
 from gpucache.compiler.ir import Node, Value, root
@@ -23,6 +24,7 @@ from gpucache.compiler.ir.primitives import Compute, Elementwise, Reduce, View, 
 from gpucache.compiler.ir.strides import runs
 from gpucache.compiler.ir.tracing import trace_compute
 from gpucache.compiler.schedule.jobs import Job
+from gpucache.compiler.sizes import Size, Symbolic, is_multiple
 from gpucache.compiler.target import Target
 from gpucache.errors import UnsupportedError
 from gpucache_schema import Language, Layout
@@ -59,12 +61,24 @@ class Values:
             if piece == width:
                 return self._compute(self.computed[value], here, width, hint)
             position = Index("row", "(column + lane)", index.length)
-            if here.length % width:
+            if not is_multiple(here.length, width):
                 position = Index.at(f"({here.flat} + lane)", value.size)
             return pieces.joined(name, width, piece, self.read(value, position, piece, hint))
 
         function = self.function("read", (value, width, here), ctype.vector(name, width), "", body)
         return f"{function}(ARGUMENTS, {index.row}, {index.column})"
+
+    def read_in_row(self, value: Value, row: str, column: str, length: Size, width: int, hint: str) -> str:
+        """For a CPU and rows that vary. The vector may start anywhere, and past the row's end it repeats the last."""
+        name = ctype.register(value.dtype)
+
+        def body() -> list[str]:
+            whole = self.read(value, Index("row", "column", length, length), width, hint)
+            lane = self.read(value, Index("row", f"min(column + lane, {c_size(length - 1)})", length), 1, hint)
+            return [*pieces.if_inside(length, width, [f"return {whole};"]), *pieces.joined(name, width, 1, lane)]
+
+        function = self.function("read_in_row", (value, length, width), ctype.vector(name, width), "", body)
+        return f"{function}(ARGUMENTS, {row}, {column})"
 
     def function(self, purpose: str, key: Hashable, result: str, extra: str, body: Callable[[], list[str]]) -> str:
         """The name of a function of a row, a column and `extra` parameters. It is written on first use."""
@@ -80,19 +94,19 @@ class Values:
             return self.parameters.constant(hint, value, value.data)
         return self.parameters.tensor(hint, self.job.sources[value])
 
-    def native_width(self, value: Value, wanted: int, segment: int = 0) -> int:
+    def native_width(self, value: Value, wanted: int, segment: Size = 0) -> int:
         """The most neighbours, up to `wanted`, that `value` gives at once. See Index for `segment`."""
 
-        def dividing(*multiples: int) -> int:
-            if segment:
-                return 1 if any(multiple % segment for multiple in multiples) else wanted
+        def dividing(*multiples: Size) -> int:
+            if segment != 0:
+                return wanted if all(is_multiple(multiple, segment) for multiple in multiples) else 1
             return ctype.widest(wanted, *multiples)
 
         value = root(value)
         if value not in self.computed:
             if self.is_dense(value):
                 return wanted
-            return 1 if segment else Access("", self.job.sources[value].descriptor).load_width(wanted)
+            return 1 if segment != 0 else Access("", self.job.sources[value].descriptor).load_width(wanted)
         node = self.computed[value]
         match node.op:
             case View(strides, offset):
@@ -111,7 +125,7 @@ class Values:
         slot = self.job.sources.get(value)
         return slot.descriptor.layout is Layout.DENSE if slot else value.data is not None
 
-    def whole_width(self, value: Value, wanted: int, segment: int = 0) -> int:
+    def whole_width(self, value: Value, wanted: int, segment: Size = 0) -> int:
         """As `native_width`, but also for the Computes and broadcasts that the value's chain reads."""
         sources = [root(x) for _, node in self.chain(value) for x in node.inputs if x.size == value.size]
         makers = [node for x in sources if (node := self.computed.get(x))]
@@ -119,10 +133,10 @@ class Values:
         costly += [node.output for node in makers if isinstance(node.op, View) and 0 in node.op.strides]
         return min(self.native_width(x, wanted, segment) for x in (value, *costly))
 
-    def cpu_vectors(self, value: Value, length: int, divisor: int) -> tuple[int, int]:
+    def cpu_vectors(self, value: Value, length: Size, divisor: Size) -> tuple[int, Size]:
         """The width and the segment for reading rows of `length`. Aligned vectors have to divide `divisor`."""
         aligned = self.whole_width(value, ctype.widest(16, divisor))
-        free = min(8, 1 << (length.bit_length() - 1))
+        free = 8 if isinstance(length, Symbolic) else min(8, 1 << (length.bit_length() - 1))
         return (free, length) if free > aligned and self.whole_width(value, free, length) == free else (aligned, 0)
 
     def chain(self, value: Value) -> list[tuple[Elementwise, Node]]:
@@ -155,7 +169,7 @@ class Values:
         return [*printer.lines, f"return {names.get(value) or self.read(value, index, width, 'src')};"]
 
     def read_checked(
-        self, value: Value, at: Sequence[str], checked: Sequence[int], fill: str, width: int, hint: str, segment: int
+        self, value: Value, at: Sequence[str], checked: Sequence[int], fill: str, width: int, hint: str, segment: Size
     ) -> str:
         """The elements at these coordinates, or `fill` where one on a `checked` axis lies outside."""
         source, inside = root(value), None
@@ -165,7 +179,7 @@ class Values:
             if whole and fill in ("0", "0.0f"):
                 checked = [axis for axis in checked if not image.has_border(axis)]
         inside = inside or self.read(value, Index.of(at, value.shape, segment), width, hint)
-        checks = " && ".join(f"(uint){at[axis]} < {value.shape[axis]}" for axis in checked)
+        checks = " && ".join(f"(uint){at[axis]} < {c_size(value.shape[axis])}" for axis in checked)
         outside = f"({ctype.vector(ctype.register(value.dtype), width)})({fill})"
         return f"({checks} ? {inside} : {outside})" if checks else inside
 
@@ -184,8 +198,9 @@ class Values:
     def _view(self, node: Node, view: View, index: Index, width: int, hint: str) -> list[str]:
         source, axes = node.inputs[0], runs(node.output.shape, view.strides) or [(1, 0)]
         terms = [times(c, stride) for c, (_, stride) in zip(index.coordinates([n for n, _ in axes]), axes, strict=True)]
-        # Slices of one tensor differ in their offset alone, and so share a kernel.
-        offset = self.parameters.scalar("offset", node, np.array(view.offset, np.int32)) if view.offset else "0"
+        offset = c_size(view.offset)
+        if isinstance(view.offset, int) and view.offset:  # Slices that differ in nothing else then share a kernel.
+            offset = self.parameters.scalar("offset", node, np.array(view.offset, np.int32))
         position = Index.at("position", source.size, index.segment)
         if axes[-1][1] == 0:
             result = ctype.splat(ctype.register(source.dtype), width, self.read(source, position, 1, hint))

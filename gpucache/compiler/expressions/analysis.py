@@ -1,11 +1,11 @@
 """What follows from an expression: how often it reads, and whether it can be computed for several elements at once."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable
 
 from gpucache.compiler.expressions import tree
 from gpucache.compiler.expressions.tree import Array, Expr
+from gpucache.compiler.sizes import Size, common_divisor
 
 SCALAR_FUNCTIONS = ("sin", "cos", "sinpi", "cospi")
 """In PoCL 3.0, one large lane spoils the small ones beside it."""
@@ -20,6 +20,11 @@ def nodes(root: Expr, since: int = 0) -> list[Expr]:
             waiting += {arg for arg in node.args if arg not in found}
             found.update(node.args)
     return sorted(found, key=lambda node: node.serial)
+
+
+def sizes(root: Expr) -> list[Size]:
+    """Those that are terms of the expression."""
+    return [node.size for node in nodes(root) if isinstance(node, tree.RunTimeSize)]
 
 
 def captured(scope: tree.Scope) -> list[Expr]:
@@ -86,7 +91,7 @@ def neighbour_loads(body: Expr, last: Expr) -> list[tree.Load]:
     return [load for load in loads if _offset(load.coordinates[-1], last) is not None]
 
 
-def vector_width(body: Expr, last: Expr, length: int) -> int:
+def vector_width(body: Expr, last: Expr, length: Size) -> Size:
     """For how many neighbours on an axis of `length` the body can be computed at once. Any divisor serves too.
 
     Their coordinate `last` then stands for the first of them. So it may only say where a load starts, give or take
@@ -100,16 +105,23 @@ def vector_width(body: Expr, last: Expr, length: int) -> int:
                 multiples.append(offset)
             case tree.Load(array=array) if positions == [len(array.shape) - 1]:
                 multiples.append(array.shape[-1])
-            case tree.Call(name="<", args=(_, tree.Constant(value=bound))) if positions:
-                multiples.append(int(bound))
+            case tree.Call(name="<", args=(_, bound)) if positions and (number := _number(bound)) is not None:
+                multiples.append(number)
             case _ if positions or node is last:
                 return 1
-    return math.gcd(*multiples) if is_vectorisable(body, loads) else 1
+    return common_divisor(*multiples) if is_vectorisable(body, loads) else 1
 
 
-def _offset(node: Expr, coordinate: Expr) -> int | None:
+def _offset(node: Expr, coordinate: Expr) -> Size | None:
     """How far the node lies from the coordinate, if that is a constant distance."""
     match node:
-        case tree.Call(name="+" | "-", args=(x, tree.Constant(value=distance))) if x is coordinate:
-            return int(distance)
+        case tree.Call(name="+" | "-", args=(x, distance)) if x is coordinate:
+            return _number(distance)
     return 0 if node is coordinate else None
+
+
+def _number(node: Expr) -> Size | None:
+    """Its value, if that is the same for every element."""
+    if isinstance(node, tree.RunTimeSize):
+        return node.size
+    return int(node.value) if isinstance(node, tree.Constant) else None

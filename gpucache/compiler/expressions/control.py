@@ -5,6 +5,7 @@ from typing import Any, TypeVar, cast
 
 from gpucache.compiler.expressions import tree
 from gpucache.compiler.expressions.tree import BOOL, INT, Expr, Term, next_serial, promote, typed
+from gpucache.compiler.sizes import Size, typical
 
 State = TypeVar("State", Expr, tuple[Expr, ...])
 
@@ -17,7 +18,11 @@ def branch(condition: Expr, then: Callable[[], Term], otherwise: Callable[[], Te
 
 
 def while_loop(
-    test: Callable[..., Expr], step: Callable[..., tuple[Term, ...]], *initial: Expr, turns: int, unrolled: bool = False
+    test: Callable[..., Expr],
+    step: Callable[..., tuple[Term, ...]],
+    *initial: Expr,
+    turns: Size,
+    unrolled: bool = False,
 ) -> tuple[Expr, ...]:
     """The state at which `test` first fails. Both functions take the state, and `step` gives the next one.
 
@@ -26,12 +31,18 @@ def while_loop(
     opened, state = next_serial(), tuple(tree.Variable(x.dtype, ()) for x in initial)
     condition = test(*state).astype(BOOL)
     following = (typed(x, variable.dtype) for x, variable in zip(step(*state), state, strict=True))
-    loop = tree.Loop(BOOL, (*initial, condition, *following), opened, state, turns, unrolled)
+    loop = tree.Loop(BOOL, (*initial, condition, *following), opened, state, typical(turns), unrolled)
     return tuple(tree.Result(variable.dtype, (loop,), variable) for variable in state)
 
 
 def for_loop(
-    start: Term, stop: Term, step: Callable[[Expr, State], State], initial: State, *, turns: int, unrolled: bool = False
+    start: Term,
+    stop: Term,
+    step: Callable[[Expr, State], State],
+    initial: State,
+    *,
+    turns: Size,
+    unrolled: bool = False,
 ) -> State:
     """`state = step(n, state)` for each n in range(start, stop). The state is one expression or a tuple of them."""
 

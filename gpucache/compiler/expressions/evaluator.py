@@ -85,8 +85,9 @@ class Evaluator:
 
     def _load(self, node: tree.Load, args: list[Any]) -> Any:
         """Elements that are not active may have any coordinates."""
-        places = tuple(np.clip(place, 0, size - 1) for place, size in zip(args, node.array.shape, strict=False))
-        elements = self._arrays[node.array][places].astype(node.dtype)
+        array = self._arrays[node.array]
+        places = tuple(np.clip(place, 0, size - 1) for place, size in zip(args, array.shape, strict=False))
+        elements = array[places].astype(node.dtype)
         for axis in node.checked:
             elements = np.where(places[axis] == args[axis], elements, args[-1])
         return elements

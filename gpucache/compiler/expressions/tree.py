@@ -10,13 +10,15 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
+from gpucache.compiler.sizes import Shape, Symbolic
+
 TYPES = BOOL, INT, UINT, LONG, ULONG, FLOAT, DOUBLE = tuple(
     np.dtype(name) for name in ("bool", "int32", "uint32", "int64", "uint64", "float32", "float64")
 )
 """What an expression may be, in the order of promotion. Only conditions are bool."""
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 
-Term: TypeAlias = "Expr | float"
+Term: TypeAlias = "Expr | float | Symbolic"
 Coordinates: TypeAlias = "tuple[Expr, ...]"
 
 next_serial = itertools.count().__next__
@@ -50,7 +52,8 @@ class Expr:
     __mul__, __rmul__ = _operator("*"), _reflected("*")
     __truediv__, __rtruediv__ = _operator("/"), _reflected("/")
     __lshift__, __rlshift__ = _operator("<<"), _reflected("<<")
-    __floordiv__, __mod__, __rshift__ = _operator("//"), _operator("%"), _operator(">>")
+    __floordiv__, __rfloordiv__ = _operator("//"), _reflected("//")
+    __mod__, __rshift__ = _operator("%"), _operator(">>")
     __and__, __or__, __xor__ = _operator("&"), _operator("|"), _operator("^")
     __lt__, __le__, __gt__, __ge__ = _operator("<"), _operator("<="), _operator(">"), _operator(">=")
     __eq__, __ne__ = _operator("=="), _operator("!=")  # type: ignore[assignment]
@@ -83,6 +86,11 @@ class Expr:
 class Constant(Expr):
     value: Any
     """A NumPy scalar."""
+
+
+@dataclass(frozen=True, eq=False)
+class RunTimeSize(Expr):
+    size: Symbolic
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,7 +186,7 @@ class Array:
 
     name: str
     dtype: np.dtype[Any]
-    shape: tuple[int, ...]
+    shape: Shape
 
     def __getitem__(self, coordinates: Term | tuple[Term, ...]) -> Expr:
         return self.get(coordinates if isinstance(coordinates, tuple) else (coordinates,), (), 0)
@@ -191,8 +199,10 @@ class Array:
         return Load(self.dtype, tuple(args), self, tuple(checked))
 
 
-def constant(number: float, dtype: DTypeLike = INT) -> Expr:
+def constant(number: float | Symbolic, dtype: DTypeLike = INT) -> Expr:
     """In the register type of `dtype`."""
+    if isinstance(number, Symbolic):
+        return RunTimeSize(INT, (), number).astype(register(dtype))
     with np.errstate(over="ignore"):
         return Constant(register(dtype), (), np.asarray(number).astype(register(dtype))[()])
 
@@ -209,7 +219,7 @@ def promote(*terms: Term, least: np.dtype[Any] = INT) -> tuple[Expr, ...]:
             return term.dtype
         if isinstance(term, float | np.floating):
             return FLOAT
-        return INT if -(2**31) <= term < 2**31 else LONG
+        return INT if isinstance(term, Symbolic) or -(2**31) <= term < 2**31 else LONG
 
     common = max(least, *map(own_type, terms), key=TYPES.index)
     return tuple(typed(term, common) for term in terms)

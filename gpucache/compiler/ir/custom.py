@@ -7,6 +7,7 @@ import numpy as np
 
 from gpucache.compiler.ir.builder import Builder
 from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.sizes import Shape
 
 
 class CustomRule(Protocol):
@@ -14,7 +15,7 @@ class CustomRule(Protocol):
         self,
         builder: Builder,
         inputs: list[Value],
-        outputs: list[tuple[np.dtype[Any], tuple[int, ...]]],
+        outputs: list[tuple[np.dtype[Any], Shape]],
         options: Mapping[str, Any],
         declared_inputs: Sequence[tuple[int, ...]] | None = None,
     ) -> list[Value]:

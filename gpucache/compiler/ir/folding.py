@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 
 from gpucache.compiler.expressions.evaluator import Evaluator, Known, TooManyTurns
 from gpucache.compiler.expressions.tree import INT, Verbatim
-from gpucache.compiler.ir.graph import Primitive, Value
+from gpucache.compiler.ir.graph import Node, Primitive, Value
 from gpucache.compiler.ir.primitives import Compute, Concat, Elementwise, Pad, Reduce, Update, View, identity
+from gpucache.compiler.ir.uses import sizes_in
+from gpucache.compiler.sizes import is_fixed, typical
 
 ALWAYS_FOLDED = 64
 """Results of this few elements, such as shapes, are folded whatever the budget."""
@@ -27,10 +29,12 @@ class ConstantFolder:
 
     def fold(self, op: Primitive, inputs: Sequence[Value], out: Value) -> Value | None:
         """`out` as a constant, or None if the device has to compute it."""
-        if not out.size:
-            return Value(out.dtype, out.shape, np.empty(out.shape, out.dtype))
+        if out.size == 0:
+            return Value(out.dtype, out.shape, np.empty(tuple(map(typical, out.shape)), out.dtype))
         arrays = [x.data for x in inputs if x.data is not None]
-        if len(arrays) < len(inputs) or not self._affords(inputs, out):
+        if len(arrays) < len(inputs) or not is_fixed(tuple(sizes_in(Node(op, list(inputs), [out])))):
+            return None
+        if not self._affords(inputs, out):
             return None
         try:
             with np.errstate(all="ignore"):
@@ -41,7 +45,7 @@ class ConstantFolder:
             return None
         if not any(np.may_share_memory(result, array) for array in arrays):
             self.budget -= result.nbytes
-        return Value(out.dtype, out.shape, np.broadcast_to(result, out.shape))
+        return Value(out.dtype, out.shape, np.broadcast_to(result, tuple(map(int, out.shape))))
 
     def _affords(self, inputs: Sequence[Value], out: Value) -> bool:
         """A constant may grow by as much as padded weights do. Anything larger is left to the device."""
@@ -52,12 +56,13 @@ class ConstantFolder:
 
 def _evaluate(op: Primitive, arrays: list[NDArray[Any]], out: Value) -> NDArray[Any] | None:
     """None for products, and for users' code."""
+    shape = tuple(map(int, out.shape))
     match op:
         case View(strides, offset):
             flat = np.ascontiguousarray(arrays[0]).reshape(-1)[offset:]
-            return np.lib.stride_tricks.as_strided(flat, out.shape, [stride * flat.itemsize for stride in strides])
+            return np.lib.stride_tricks.as_strided(flat, shape, [int(stride) * flat.itemsize for stride in strides])
         case Pad(widths):
-            return np.pad(arrays[0], widths, constant_values=arrays[1])
+            return np.pad(arrays[0], np.array(widths), constant_values=arrays[1])
         case Concat():
             return np.concatenate(arrays, -1)
         case Update():
@@ -88,7 +93,7 @@ def _elementwise(op: Elementwise, arrays: list[NDArray[Any]], out: Value) -> NDA
 def _compute(op: Compute, arrays: list[NDArray[Any]], out: Value) -> NDArray[Any]:
     result, operands = np.empty(out.size, out.dtype), dict(zip(op.operands, arrays, strict=True))
     for start in range(0, out.size, CHUNK):
-        places = np.unravel_index(np.arange(start, min(start + CHUNK, out.size)), out.shape or (1,))
+        places = np.unravel_index(np.arange(start, min(start + CHUNK, result.size)), out.shape or (1,))
         known: Known = {x: place.astype(INT) for x, place in zip(op.coordinates, places, strict=False)}
         result[start : start + CHUNK] = Evaluator(operands, MAX_TURNS).value(op.body, known)
     return result.reshape(out.shape)

@@ -6,7 +6,6 @@ flow) is written only by a block's moves, which take effect together when the bl
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -15,10 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpucache.compiler.ir.primitives import Basic
+from gpucache.compiler.sizes import Shape, Size, product
 from gpucache_schema import Catalog, TensorDescriptor
 
-MAX_ELEMENTS = 2**31 - 2**20
-"""Of one value. Kernels index with 32 bits, and a last tile may reach a little past the end."""
 COMPLEX = np.dtype(np.uint64)
 """A complex64 travels as one element that holds both floats, so that ops which only move data need not know."""
 
@@ -28,14 +26,14 @@ class Value:
     """A tensor: a constant if it has `data`, a result if it has a `node`, and otherwise an input or a variable."""
 
     dtype: np.dtype[Any]
-    shape: tuple[int, ...]
+    shape: Shape
     data: NDArray[Any] | None = field(default=None, repr=False)
     node: Node | None = field(default=None, repr=False)
     name: str = ""
 
     @property
-    def size(self) -> int:
-        return math.prod(self.shape)
+    def size(self) -> Size:
+        return product(self.shape)
 
     @property
     def rank(self) -> int:
@@ -109,6 +107,7 @@ class Terminal:
     name: str
     index: int
     descriptor: TensorDescriptor
+    """Where the value's shape varies, this has the one that the model's file declares."""
     tensor_name: str = ""
 
 
@@ -144,6 +143,8 @@ class Graph:
     labels: bytes | None = None
     architecture: str = ""
     """A digest of the model without its weights."""
+    catalog_shapes: dict[int, Shape] = field(default_factory=dict)
+    """Those that vary, by the tensor's position in the catalog."""
 
     def blocks(self) -> Iterator[Block]:
         for root in (self.setup, *(function.body for function in self.functions)):

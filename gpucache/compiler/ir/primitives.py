@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from gpucache.compiler.expressions import analysis, functions as fn
 from gpucache.compiler.expressions.tree import Array, Call, Expr, Load, Variable, Verbatim
+from gpucache.compiler.sizes import Shape, Size, Symbol
 from gpucache_schema import Arguments, TensorDescriptor
 
 ReduceKind: TypeAlias = Literal["sum", "prod", "max", "min"]
@@ -26,8 +27,8 @@ VERBATIM_READS = 64
 class View:
     """out[c] = flat(input)[offset + dot(strides, c)]: reshape, transpose, slice, reverse, broadcast and windows."""
 
-    strides: tuple[int, ...]
-    offset: int = 0
+    strides: tuple[Size, ...]
+    offset: Size = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,11 +54,11 @@ class Compute:
 
     body: Expr
     coordinates: tuple[Variable, ...]
-    shape: tuple[int, ...]
+    shape: Shape
     operands: tuple[Array, ...]
 
     @cached_property
-    def vector_width(self) -> int:
+    def vector_width(self) -> Size:
         """As many neighbours on the last axis as divide this can be computed at once."""
         return analysis.vector_width(self.body, self.coordinates[-1], self.shape[-1]) if self.shape else 1
 
@@ -75,7 +76,7 @@ class Compute:
 class Pad:
     """The first input with a border of the second, which has rank 0."""
 
-    widths: tuple[tuple[int, int], ...]
+    widths: tuple[tuple[Size, Size], ...]
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,7 @@ class Window:
     size: tuple[int, int] = (1, 1)
     stride: tuple[int, int] = (1, 1)
     dilation: tuple[int, int] = (1, 1)
-    before: tuple[int, int] = (0, 0)
+    before: tuple[Size, Size] = (0, 0)
     """Padding above and to the left. Taps outside the input add nothing."""
 
 
@@ -187,5 +188,22 @@ class Host:
     arguments: Arguments
 
 
-Basic: TypeAlias = View | Elementwise | Compute | Pad | Concat | Update | Reduce | Conv | Depthwise | MatMul | Host
+@dataclass(frozen=True)
+class Count:
+    """The host reads its first input, one integer, as the symbol's value. Other inputs are only computed before."""
+
+    symbol: Symbol
+
+
+@dataclass(frozen=True)
+class Require:
+    """Ends the run with the message if the size is negative or, with `exact`, if it is not 0."""
+
+    size: Size
+    exact: bool
+    message: str
+
+
+OnHost: TypeAlias = Host | Count | Require
+Basic: TypeAlias = View | Elementwise | Compute | Pad | Concat | Update | Reduce | Conv | Depthwise | MatMul | OnHost
 """The primitives that hold no blocks."""

@@ -3,13 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from gpucache.compiler.expressions import analysis
 from gpucache.compiler.ir.graph import Block, Node, Value
-from gpucache.compiler.ir.primitives import View
+from gpucache.compiler.ir.primitives import Compute, Conv, Depthwise, Elementwise, View
 from gpucache.compiler.ir.strides import runs
+from gpucache.compiler.sizes import Size
 
 
 def is_reshape(node: Node) -> bool:
-    if not isinstance(node.op, View) or node.op.offset or node.output.size != node.inputs[0].size:
+    if not isinstance(node.op, View) or node.op.offset != 0 or node.output.size != node.inputs[0].size:
         return False
     return runs(node.output.shape, node.op.strides) in ([], [(node.output.size, 1)])
 
@@ -28,6 +30,19 @@ def reads(node: Node) -> Iterator[Value]:
         for inner in block.nodes:
             yield from reads(inner)
         yield from (source for _, source in block.moves)
+
+
+def sizes_in(node: Node) -> Iterator[Size]:
+    """Those that computing the node takes."""
+    for value in node.inputs + node.outputs:
+        yield from value.shape
+    match node.op:
+        case View(strides, offset):
+            yield from (*strides, offset)
+        case Conv(window=window) | Depthwise(window=window):
+            yield from window.before
+        case Elementwise(body) | Compute(body):
+            yield from analysis.sizes(body)
 
 
 def users(block: Block) -> dict[Value, list[Node | None]]:

@@ -2,12 +2,13 @@
 // It then passes over the tile once for each panel of columns.
 //
 // ROWS, VECTORS, WIDTH  the sums in registers: each row has that many vectors of that many columns
-// TILE_ROWS             0 if not even one row fits in local memory
+// TILE_ROWS, TILE_DEPTH the size of the tile. It has no rows if not even one fits in local memory
 // Factor, Weights       the type of the tile's elements, and that of a vector of weights
 // UNIT                  the depth that one step multiplies. It is more than 1 with either of these:
 // PAIRS                   bytes are multiplied as pairs of shorts, which is one instruction on x86
 // DOTS                    there are hardly any columns, so a vector holds partial sums of one
 // COMPUTED              whether reading the source takes more than a load
+// FEW_CHANNELS          whether they never fill a vector
 // STRETCH               with few channels, the vector width for copying a whole row of the window. Otherwise 0
 #include "product.h"
 
@@ -35,14 +36,14 @@ INLINE void gather_row(PARAMETERS, __local Factor* row, int batch, int m) {
   }
 #endif
   #pragma nounroll
-  for (int tap = 0; tap < K / CHANNELS; tap++) {
-#if CHANNELS < 8 && !COMPUTED
+  for (int tap = 0; tap < (POINTWISE ? 1 : K / CHANNELS); tap++) {
+#if FEW_CHANNELS && !K_VARIES && !COMPUTED
     #pragma unroll
 #else
     #pragma nounroll
 #endif
     for (int start = 0; start < CHANNELS; start += GATHER) {
-      const int channel = CHANNELS % GATHER ? min(start, CHANNELS - GATHER) : start;
+      const int channel = !K_VARIES && CHANNELS % GATHER ? min(start, CHANNELS - GATHER) : start;
       STORE_LOCAL(Factor, GATHER, row, tap * CHANNELS + channel, read_tap(m, tap, channel));
     }
   }
@@ -77,9 +78,10 @@ INLINE void gather_row(PARAMETERS, __local Factor* row, int batch, int m) {
 #endif
 
 KERNEL {
+  LEAVE_IF_IDLE();
   WAIT_FOR_INPUTS();
 #if TILE_ROWS
-  LOCAL_MEMORY Factor tile[TILE_ROWS][STEPS * UNIT] ALIGNED_TO(128);
+  LOCAL_MEMORY Factor tile[TILE_ROWS][TILE_DEPTH] ALIGNED_TO(128);
 #endif
   LOCATE_BLOCK();
   const int last_row = min(first_row + BLOCK_ROWS, M), last_column = min(first_column + BLOCK_COLUMNS, N);
@@ -116,7 +118,7 @@ KERNEL {
         FOR_EACH(i, ROWS) FOR_EACH(j, VECTORS) finished[i][j] = sums[i][j];
         #pragma nounroll
         for (int i = 0; i < min(ROWS, count - r); i++) {
-#if VECTORS <= 3 && N % WIDTH == 0
+#if VECTORS <= 3 && N_FACTOR % WIDTH == 0
           #pragma unroll
 #else
           #pragma nounroll
@@ -129,7 +131,7 @@ KERNEL {
             const Sums total = finished[i][j];
 #endif
             const int column = n + j * WIDTH;
-            if (N % PANEL == 0 || column < N) write_dst(batch * M + base + r + i, column, total);
+            if (N_FACTOR % PANEL == 0 || column < N) write_dst(batch * M + base + r + i, column, total);
           }
         }
       }

@@ -15,11 +15,14 @@
 #define Factors VECTOR_OF(Factor, WIDTH)
 #if CHUNK
 #define DEPTH CHUNK
+#define RAGGED (CHUNK % (SPLIT * STEP) || K_FACTOR % CHUNK)
 #else
 #define DEPTH K
+#define RAGGED (K_FACTOR % (SPLIT * STEP))
 #endif
 
 KERNEL {
+  LEAVE_IF_IDLE();
   WAIT_FOR_INPUTS();
 #if CHUNK
   // Rows are a little longer than they need be, so that they start in different banks.
@@ -42,7 +45,7 @@ KERNEL {
     UNROLL_BY(GATHERS_IN_FLIGHT) for (int base = 0; base < PIECES; base += GROUP_SIZE) {
       const int piece = base + local_id();
       const int r = DIV(piece, CHUNK / GATHER), offset = MOD(piece, CHUNK / GATHER) * GATHER;
-      const int m = min(first_row + r, M - 1), k = K % CHUNK ? min(start + offset, K - GATHER) : start + offset;
+      const int m = min(first_row + r, M - 1), k = K_FACTOR % CHUNK ? min(start + offset, K - GATHER) : start + offset;
       LOCATE_WINDOW(m);
       if (PIECES % GROUP_SIZE == 0 || piece < PIECES) STORE_LOCAL(Factor, GATHER, tile[r], offset, read_patch(m, k));
     }
@@ -50,7 +53,7 @@ KERNEL {
 #endif
     UNROLL_BY(STEPS_IN_FLIGHT) for (int base = 0; base < DEPTH; base += SPLIT * STEP) {
       const int offset = base + part * STEP, k = start + offset;
-#if DEPTH % (SPLIT * STEP) || K % DEPTH
+#if RAGGED
       if (offset >= DEPTH || k >= K) continue;
 #endif
       Factors b[STEP];

@@ -9,19 +9,27 @@
 // WIDTH             the neighbouring columns that a work item writes
 // INTEGER           whether the factors are bytes
 // COPY_SRC          whether the source is copied as it lies in the buffer SRC. Otherwise it is read with read_src
-// COPY_WEIGHTS      the same for the buffer WEIGHTS. Otherwise read_weights gives GATHER_WEIGHTS at a time
+// COPY_WEIGHTS      the same for the buffer WEIGHTS, whose rows have WEIGHTS_DEPTH elements. Otherwise read_weights
+//                   gives GATHER_WEIGHTS at a time
 #include "product.h"
 
 #define BLOCK_ROWS (ROWS * WARPS_M)
 #define BLOCK_COLUMNS (COLUMNS * WARPS_N)
 #define PIECES (CHUNK / PIECE)
 #define CHUNKS ((K + CHUNK - 1) / CHUNK)
-#define AHEAD (STAGES == CHUNKS ? STAGES : STAGES - 1)
+#define AHEAD (ALL_AT_ONCE ? STAGES : STAGES - 1)
+#define FIRST_FETCHES (K_VARIES ? min(AHEAD, CHUNKS) : AHEAD)
 #define SPAN (4 * WIDTH)
 #define Fragment VECTOR_OF(Sum, 4)
 #define Tile OWN(Tile)
 #define fetch_rows OWN(fetch_rows)
 #define fetch_columns OWN(fetch_columns)
+
+#if K_VARIES
+#define ALL_AT_ONCE 0
+#else
+#define ALL_AT_ONCE (STAGES == CHUNKS)
+#endif
 
 #if INTEGER
 #define PIECE 16
@@ -56,7 +64,7 @@ INLINE void fetch_rows(PARAMETERS, IN_LOCAL Tile* tiles, int batch, int first_ro
 #if !COPY_SRC
     GATHER_PIECE(place, first, GATHER, read_patch(m, k));
 #elif POINTWISE
-    copy_async(place, SRC + ((batch * M + m) * K + first), K % CHUNK == 0 || first < K);
+    copy_async(place, SRC + ((batch * M + m) * K + first), K_FACTOR % CHUNK == 0 || first < K);
 #else
     const int tap = DIV(CHANNELS % CHUNK ? first : chunk * CHUNK, CHANNELS), y = TAP_Y(tap), x = TAP_X(tap);
     const bool real = (uint)y < SRC_HEIGHT && (uint)x < SRC_WIDTH && (K % CHUNK == 0 || first < K);
@@ -75,7 +83,7 @@ INLINE void fetch_columns(PARAMETERS, IN_LOCAL Tile* tiles, int batch, int first
     const int shuffled = (r & -SPAN) + MOD(r >> 1, 4) * WIDTH + MOD(r >> 3, WIDTH / 2) * 2 + (r & 1);
     const int n = min(first_column + shuffled, N - 1), first = chunk * CHUNK + piece * PIECE;
 #if COPY_WEIGHTS
-    copy_async(place, WEIGHTS + (n * CHUNKS * CHUNK + first), true);
+    copy_async(place, WEIGHTS + (n * WEIGHTS_DEPTH + first), true);
 #else
     GATHER_PIECE(place, first, GATHER_WEIGHTS, read_weights(batch, n, k));
 #endif
@@ -85,6 +93,7 @@ INLINE void fetch_columns(PARAMETERS, IN_LOCAL Tile* tiles, int batch, int first
 #define FOR_EACH_FRAGMENT UNROLL for (int i = 0; i < ROWS / 16; i++) UNROLL for (int j = 0; j < COLUMNS / 8; j++)
 
 KERNEL {
+  LEAVE_IF_IDLE();
   LOCAL_MEMORY Tile tiles[TILES];
   LOCATE_BLOCK();
   const int member = MOD(local_id(), 32), warp = DIV(local_id(), 32), part = DIV(warp, WARPS_M * WARPS_N);
@@ -96,16 +105,16 @@ KERNEL {
 #if !COPY_WEIGHTS
   WAIT_FOR_INPUTS();
 #endif
-  for (int next = 0; next < AHEAD; next++) fetch_columns(ARGUMENTS, tiles, batch, first_column, next);
+  for (int next = 0; next < FIRST_FETCHES; next++) fetch_columns(ARGUMENTS, tiles, batch, first_column, next);
 #if COPY_WEIGHTS
   WAIT_FOR_INPUTS();
 #endif
   for (int next = 0; next < AHEAD; next++) {
-    fetch_rows(ARGUMENTS, tiles, batch, first_row, next);
-    if (AHEAD < CHUNKS) COMMIT_COPIES();
+    if (next < FIRST_FETCHES) fetch_rows(ARGUMENTS, tiles, batch, first_row, next);
+    if (!ALL_AT_ONCE) COMMIT_COPIES();
   }
 
-#if AHEAD == CHUNKS
+#if ALL_AT_ONCE
   COMMIT_COPIES();
   AWAIT_COPIES(0);
   LOCAL_BARRIER();
@@ -114,7 +123,7 @@ KERNEL {
   #pragma unroll 1
 #endif
   for (int current = 0; current < CHUNKS; current++) {
-#if AHEAD < CHUNKS
+#if !ALL_AT_ONCE
     AWAIT_COPIES(AHEAD - 1);
     LOCAL_BARRIER();
     if (current + AHEAD < CHUNKS) {

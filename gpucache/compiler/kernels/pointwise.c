@@ -3,11 +3,13 @@
 // ROWS, LENGTH  of the output
 // WIDTH         the elements in a vector
 // SLICED        whether the output is PHWC4, where the texels of neighbouring rows are neighbours
+// OVERLAPS      whether a row's last vector is moved back, so that it ends with the row
 #include "shares.h"
 
 #define VECTORS ((LENGTH + WIDTH - 1) / WIDTH)
 
 KERNEL {
+  LEAVE_IF_IDLE();
   WAIT_FOR_INPUTS();
 #if GPU
   const int item = group_id() * GROUP_SIZE + local_id();
@@ -21,8 +23,7 @@ KERNEL {
   FOR_SHARE(row, ROWS) {
     #pragma nounroll
     for (int column = 0; column < VECTORS * WIDTH; column += WIDTH) {
-      // A dense row's last vector overlaps the one before it.
-      write_dst(row, LENGTH % WIDTH && !SLICED ? min(column, LENGTH - WIDTH) : column);
+      write_dst(row, OVERLAPS ? min(column, LENGTH - WIDTH) : column);
     }
   }
 #endif

@@ -1,5 +1,8 @@
 // What all products share. They multiply [M, K] by [K, N] for each batch, and each work group has one block of the
 // output, of BLOCK_ROWS by BLOCK_COLUMNS. There are ROW_BLOCKS by COLUMN_BLOCKS of those in a batch.
+//
+// Any size may be known only at run time, and so has no place in an #if. N_FACTOR and K_FACTOR are numbers that divide
+// N and K in every run. They are those themselves if they are fixed, which K is unless K_VARIES.
 #define LOCATE_BLOCK() \
   const int first_column = MOD(group_id(), COLUMN_BLOCKS) * BLOCK_COLUMNS; \
   const int first_row = MOD(DIV(group_id(), COLUMN_BLOCKS), ROW_BLOCKS) * BLOCK_ROWS; \

@@ -10,6 +10,7 @@
 #define LANE_STRIDE (GROUP_SIZE / LANES)
 
 KERNEL {
+  LEAVE_IF_IDLE();
   WAIT_FOR_INPUTS();
 #if GPU
   LOCAL_MEMORY Totals partials[GROUP_SIZE];

@@ -1,17 +1,20 @@
 // Reductions along contiguous rows, one after another, and then either each row's one result or all its elements.
 //
 // ROWS, LENGTH        of the source
+// MAX_LENGTH          the bound of LENGTH, which may vary
 // WIDTH, STORE_WIDTH  the elements in a vector that is read, and in one that is written
+// OVERLAPS, HAS_TAIL  if WIDTH does not divide a row: whether its last vector overlaps the one before it, or the
+//                     elements after the last whole one are read one by one
 // LANES               the work items that share a row
 // NORMALISING         whether the row's elements are written, which may use all its reductions
 // DECLARATIONS        of each reduction's `result` and `partials`
 #include "shares.h"
 
 #define LANE_STRIDE 1
-// A row's last vector overlaps the one before it, if their width does not divide its length.
 #define LAST_COLUMN (LENGTH - WIDTH)
 
 KERNEL {
+  LEAVE_IF_IDLE();
   WAIT_FOR_INPUTS();
   DECLARATIONS
 #if GPU
@@ -28,12 +31,12 @@ KERNEL {
     if (wanted >= ROWS) return;
 #endif
 #if NORMALISING
-#if LENGTH <= 8 * LANES * STORE_WIDTH
+#if MAX_LENGTH <= 8 * LANES * STORE_WIDTH
     UNROLL
 #endif
     for (int base = 0; base < LENGTH; base += LANES * STORE_WIDTH) {
       const int column = base + lane * STORE_WIDTH;
-      if (column < LENGTH) write_dst(row, LENGTH % WIDTH ? min(column, LAST_COLUMN) : column);
+      if (column < LENGTH) write_dst(row, OVERLAPS ? min(column, LAST_COLUMN) : column);
     }
 #else
     if (lane == 0) write_dst(row, 0, reduced0);

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from gpucache.compiler.ir import Value
+from gpucache.compiler.sizes import Size
 from gpucache.errors import ModelError
 
 
@@ -11,7 +12,7 @@ def require(condition: object, problem: str) -> None:
         raise ModelError(problem)
 
 
-def require_shape(x: Value, shape: Sequence[int], what: str) -> None:
+def require_shape(x: Value, shape: Sequence[Size], what: str) -> None:
     require(x.shape == tuple(shape), f"its {what} has shape {list(x.shape)}, where {list(shape)} is needed")
 
 

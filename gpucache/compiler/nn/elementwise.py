@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike, DTypeLike
 from gpucache.compiler.expressions import Expr, constant, functions as fn, where
 from gpucache.compiler.ir import Builder, Value
 from gpucache.compiler.ir.tracing import Formula
-from gpucache.compiler.nn.checks import require
 from gpucache.errors import ModelError, UnsupportedError
 
 
@@ -91,8 +90,8 @@ def reinterpret(b: Builder, x: Value, dtype: np.dtype[Any]) -> Value:
     if new_size < size:
         bits = apply(b, lambda x, shift: x >> shift, x=b.reshape(bits, (*x.shape, 1)), shift=shifts)
     elif new_size > size:
-        require(x.shape[-1:] == shifts.shape, f"its input needs a last axis of {shifts.size}")
-        parts = apply(b, lambda x, shift: x << shift, x=bits, shift=shifts)
+        x = b.conform(x, (*x.shape[:-1], shifts.size), f"its input needs a last axis of {shifts.size}")
+        parts = apply(b, lambda x, shift: x << shift, x=b.reshape(bits, x.shape), shift=shifts)
         bits = b.reshape(b.reduce("sum", parts, [x.rank - 1]), x.shape[:-1])
     return apply(b, lambda x: x.astype(_word(new_size)).view(dtype), dtype, x=bits)
 

@@ -36,7 +36,7 @@ class Filter:
 
     @property
     def outputs(self) -> int:
-        return self.values.shape[0]
+        return int(self.values.shape[0])
 
     @property
     def per_output(self) -> Quant:

@@ -1,7 +1,5 @@
 """Normalisations of floats over the last axis."""
 
-import math
-
 import numpy as np
 
 from gpucache.compiler.expressions import Expr, functions as fn, where
@@ -9,6 +7,7 @@ from gpucache.compiler.ir import Builder, Value
 from gpucache.compiler.nn import elementwise as e
 from gpucache.compiler.nn.checks import axis_of
 from gpucache.compiler.nn.windows import Sweep, windows
+from gpucache.compiler.sizes import high, product
 
 
 def softmax(b: Builder, x: Value, beta: float = 1) -> Value:
@@ -31,8 +30,8 @@ def l2_normalise(b: Builder, x: Value) -> Value:
 def local_response(b: Builder, x: Value, radius: int, bias: float, alpha: float, beta: float) -> Value:
     """Divides each channel by a power of the squares of those within `radius` of it."""
     channels = x.shape[-1]
-    sweep = Sweep.over(channels, 2 * min(radius, channels) + 1, 1, 1, "same")
-    squares = b.reshape(e.multiply(b, x, x), (math.prod(x.shape[:-1]), channels))
+    sweep = Sweep.over(channels, 2 * min(radius, high(channels)) + 1, 1, 1, "same")
+    squares = b.reshape(e.multiply(b, x, x), (product(x.shape[:-1]), channels))
     total = b.reshape(b.reduce("sum", windows(b, squares, [sweep], b.constant(0, np.float32)), [2]), x.shape)
 
     def damped(x: Expr, total: Expr, bias: Expr, alpha: Expr, beta: Expr) -> Expr:

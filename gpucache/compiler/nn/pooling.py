@@ -1,6 +1,5 @@
 """Reductions over a moving window."""
 
-import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -11,6 +10,7 @@ from gpucache.compiler.ir import Builder, Value
 from gpucache.compiler.ir.primitives import ReduceKind, identity
 from gpucache.compiler.nn import elementwise as e
 from gpucache.compiler.nn.windows import Sweep, windows
+from gpucache.compiler.sizes import at_most, product
 
 _STEPS: dict[ReduceKind, Callable[[Expr, Expr], Expr]] = {
     "sum": lambda total, tap: total + tap,
@@ -49,7 +49,7 @@ class Taps:
 
 def pool(b: Builder, x: Value, sweeps: Sequence[Sweep], average: bool) -> Value:
     """The maximum or the average of the taps inside x. An average of integers rounds halves away from zero."""
-    if all(s.outputs == 1 and s.size - s.before >= n for s, n in zip(sweeps, x.shape[1:3], strict=True)):
+    if all(s.outputs == 1 and at_most(n, s.size - s.before) for s, n in zip(sweeps, x.shape[1:3], strict=True)):
         if not average:
             return b.reduce("max", x, (1, 2))
         total = b.reduce("sum", x, (1, 2), None if x.dtype.kind == "f" else np.int32)
@@ -77,7 +77,7 @@ def _mean(total: Expr, count: Expr) -> Expr:
 def reduce_windows(b: Builder, kind: ReduceKind, x: Value, sweeps: Sequence[Sweep], start: Value) -> Value:
     """With a sweep for each axis. The taps join `start` in row-major order, which decides NaN and overflows."""
     taps = windows(b, b.reshape(x, (1, *x.shape)), sweeps, b.constant(identity(kind, x.dtype), x.dtype))
-    count, shape = math.prod(sweep.size for sweep in sweeps), [sweep.outputs for sweep in sweeps]
+    count, shape = product(sweep.size for sweep in sweeps), [sweep.outputs for sweep in sweeps]
 
     def reduced(at: Coordinates, taps: Array, start: Array) -> Expr:
         return for_loop(0, count, lambda n, total: _STEPS[kind](total, taps[*at, n]), start[()], turns=count)

@@ -1,6 +1,5 @@
 """Dense layers and convolutions, without their bias."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -13,6 +12,7 @@ from gpucache.compiler.nn import elementwise as e
 from gpucache.compiler.nn.checks import require
 from gpucache.compiler.nn.filters import Filter
 from gpucache.compiler.nn.windows import Sweep, windows
+from gpucache.compiler.sizes import product
 
 
 @dataclass(frozen=True)
@@ -36,25 +36,26 @@ class Accumulator:
     def dense(self, x: Value, kernel: Filter) -> Value:
         """[..., inputs] to [..., outputs]."""
         b = self.b
-        shape = (kernel.outputs, x.shape[-1])
-        require(kernel.values.size == math.prod(shape), f"weights of shape {list(kernel.values.shape)} do not fit")
+        shape = (kernel.values.shape[0], product(kernel.values.shape[1:]))
+        x = b.conform(x, (*x.shape[:-1], shape[1]), f"weights of shape {list(kernel.values.shape)} do not fit")
         if weights := kernel.for_integers if self.exact else kernel.for_floats:
             return b.dense(x, weights, self.dtype, self.zeros(kernel))
-        rows = b.reshape(x, (math.prod(x.shape[:-1]), x.shape[-1]))
+        rows = b.reshape(x, (product(x.shape[:-1]), x.shape[-1]))
         columns = b.transpose(b.reshape(self.operand(kernel), shape), (1, 0))
-        product = b.matmul(rows, columns, self.dtype, self.zeros(kernel))
-        return b.reshape(product, (*x.shape[:-1], kernel.outputs))
+        sums = b.matmul(rows, columns, self.dtype, self.zeros(kernel))
+        return b.reshape(sums, (*x.shape[:-1], shape[0]))
 
     def convolve(self, x: Value, kernel: Filter, sweeps: Sequence[Sweep]) -> Value:
         """Over two or three axes between the batch and the channels, in groups if the filter has fewer channels."""
         b, size = self.b, [sweep.outputs for sweep in sweeps]
         require(x.rank == kernel.values.rank == len(sweeps) + 2, "its input or filter has the wrong number of axes")
-        groups, rest = divmod(x.shape[-1], kernel.values.shape[-1])
+        x = _with_channels(b, x, kernel)
+        groups, rest = divmod(int(x.shape[-1]), int(kernel.values.shape[-1]))
         require(groups and not rest and not kernel.outputs % groups, "the filter's channels do not fit the input's")
         if len(sweeps) == 3 and groups == 1:  # The taps along the depth become channels.
             slabs = b.transpose(windows(b, x, sweeps[:1], b.constant(self.zero, x.dtype)), (0, 1, 3, 4, 2, 5))
             values = b.transpose(kernel.values, (0, 2, 3, 1, 4))
-            flat = replace(kernel, values=b.reshape(values, (*values.shape[:3], math.prod(values.shape[3:]))))
+            flat = replace(kernel, values=b.reshape(values, (*values.shape[:3], product(values.shape[3:]))))
             images = b.reshape(slabs, (x.shape[0] * size[0], *x.shape[2:4], flat.values.shape[3]))
             sums = self.convolve(images, flat, sweeps[1:])
             return b.reshape(sums, (x.shape[0], *size, kernel.outputs))
@@ -62,7 +63,7 @@ class Accumulator:
             return b.conv(x, weights, _window(sweeps), size, self.dtype, self.zeros(kernel))
         if len(sweeps) == 2 and groups == x.shape[-1] > 1:
             return self.depthwise(x, kernel, sweeps)
-        pixels, taps = x.shape[0] * math.prod(size), math.prod(sweep.size for sweep in sweeps)
+        pixels, taps = x.shape[0] * product(size), product(sweep.size for sweep in sweeps)
         channels = kernel.values.shape[-1]
         patches = b.reshape(windows(b, x, sweeps, b.constant(self.zero, x.dtype)), (pixels, taps, groups, channels))
         patches = b.reshape(b.transpose(patches, (2, 0, 1, 3)), (groups, pixels, taps * channels))
@@ -81,6 +82,13 @@ class Accumulator:
         zeros = (0, kernel.zero) if scaled else self.zeros(kernel)
         sums = b.depthwise(x, values, _window(sweeps), size, self.dtype, zeros)
         return e.multiply(b, sums, kernel.per_output.scales) if scaled else sums
+
+
+def _with_channels(b: Builder, x: Value, kernel: Filter) -> Value:
+    """Where the input's channels vary, the filter takes them all as one group."""
+    if isinstance(x.shape[-1], int):
+        return x
+    return b.conform(x, (*x.shape[:-1], kernel.values.shape[-1]), "the filter's channels do not fit the input's")
 
 
 def _window(sweeps: Sequence[Sweep]) -> Window:

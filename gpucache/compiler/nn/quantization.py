@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from gpucache.compiler.expressions import Expr, functions as fn, where
 from gpucache.compiler.ir import Builder, Value
 from gpucache.compiler.nn.elementwise import apply
+from gpucache.compiler.sizes import at_most
 from gpucache.errors import ModelError, UnsupportedError
 
 UNBOUNDED = (-math.inf, math.inf)
@@ -56,7 +57,7 @@ def dequantize(b: Builder, x: Value, quant: Quant) -> Value:
     rows = b.reshape(x, (quant.scales.size, quant.block)) if quant.block else x
     scale, zero = (along(numbers, quant, rows, np.float32) for numbers in (quant.scales, quant.zeros))
     operands = {"x": rows, "zero": b.constant(zero), "scale": b.constant(scale)}
-    return b.reshape(b.elementwise(to_real, np.float32, operands, fold=x.size <= FOLD_LIMIT), x.shape)
+    return b.reshape(b.elementwise(to_real, np.float32, operands, fold=at_most(x.size, FOLD_LIMIT)), x.shape)
 
 
 def to_real(x: Expr, zero: Expr, scale: Expr) -> Expr:
@@ -141,7 +142,9 @@ def _rescaled_once(x: Expr, high: Expr, middle: Expr, low: Expr, right: Expr) ->
 def centered(b: Builder, x: Value, quant: Quant) -> Value:
     """x less its zero point, as int32."""
     operands = {"x": x, "zero": b.constant(along(quant.zeros, quant, x, np.int32))}
-    return b.elementwise(lambda x, zero: x.astype(np.int32) - zero, np.int32, operands, fold=x.size <= FOLD_LIMIT)
+    return b.elementwise(
+        lambda x, zero: x.astype(np.int32) - zero, np.int32, operands, fold=at_most(x.size, FOLD_LIMIT)
+    )
 
 
 def bounds(quant: Quant, dtype: np.dtype[Any], limits: tuple[float, float]) -> tuple[int, int]:

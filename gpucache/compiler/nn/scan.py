@@ -4,6 +4,7 @@ from gpucache.compiler.expressions import Array, Coordinates, Expr, constant, fo
 from gpucache.compiler.ir import Builder, Value
 from gpucache.compiler.nn import arrays
 from gpucache.compiler.nn.checks import require
+from gpucache.compiler.sizes import ceil_div, high
 
 CHUNK = 32
 
@@ -19,8 +20,8 @@ def _scan(b: Builder, rows: Value, exclusive: bool) -> Value:
     """Along the middle of three axes: each element adds up its own chunk, and the total of those before."""
     outer, length, inner = rows.shape
     operands = {"x": rows}
-    if length > CHUNK:
-        padded = b.pad(rows, [(0, 0), (0, -length % CHUNK), (0, 0)], b.constant(0, rows.dtype))
+    if high(length) > CHUNK:
+        padded = b.pad(rows, [(0, 0), (0, ceil_div(length, CHUNK) * CHUNK - length), (0, 0)], b.constant(0, rows.dtype))
         chunks = b.reshape(padded, (outer, padded.shape[1] // CHUNK, CHUNK, inner))
         totals = b.reshape(b.reduce("sum", chunks, [2]), (outer, chunks.shape[1], inner))
         operands["before"] = _scan(b, totals, exclusive=True)

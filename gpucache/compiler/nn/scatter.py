@@ -1,6 +1,5 @@
 """Writes at indices that are known only at run time. None needs atomics, so results never vary."""
 
-import math
 from collections.abc import Callable
 
 import numpy as np
@@ -18,6 +17,7 @@ from gpucache.compiler.expressions import (
 from gpucache.compiler.ir import Builder, Value
 from gpucache.compiler.nn.gather import clamped
 from gpucache.compiler.nn.sorting import argsort, bisect
+from gpucache.compiler.sizes import Size, at_most, ceil_div, larger, product
 
 _STEPS: dict[str, Callable[[Expr, Expr], Expr]] = {
     "sum": lambda total, item: total + item,
@@ -30,11 +30,11 @@ SHORT = 16
 """A scatter of this many rows looks at each, and sorts nothing."""
 
 
-def scatter(b: Builder, keys: Value, rows: Value, count: int, combine: str, start: Value) -> Value:
+def scatter(b: Builder, keys: Value, rows: Value, count: Size, combine: str, start: Value) -> Value:
     """[count, width], whose row k combines `start` with the rows that have key k, in their order."""
     length, width = rows.shape
     start = b.reshape(start, ())
-    if not length:
+    if length == 0:
         return b.broadcast(start, (count, width))
     step, operands = _STEPS[combine], {"keys": b.reshape(keys, [length]), "rows": rows, "start": start}
 
@@ -52,9 +52,9 @@ def scatter(b: Builder, keys: Value, rows: Value, count: int, combine: str, star
             return n + 1, step(total, rows[order[n], at[1]])
 
         first = bisect(constant(0), constant(length), lambda n: keys[order[n]] >= at[0], length)
-        return while_loop(belongs, visit, first, start[()], turns=-(-length // max(count, 1)))[1]
+        return while_loop(belongs, visit, first, start[()], turns=ceil_div(length, larger(count, 1)))[1]
 
-    if length <= SHORT:
+    if at_most(length, SHORT):
         return b.compute(from_each, rows.dtype, (count, width), **operands)
     order = b.reshape(argsort(b, b.reshape(keys, (1, length)), length), [length])
     return b.compute(from_sorted, rows.dtype, (count, width), **operands, order=order)
@@ -62,18 +62,18 @@ def scatter(b: Builder, keys: Value, rows: Value, count: int, combine: str, star
 
 def update_slice(b: Builder, x: Value, update: Value, starts: Value) -> Value:
     """x with `update` in it, from one start on each axis. A start is clamped so that the update stays inside."""
-    if update.shape == x.shape or not update.size:
-        return update if update.size else x
+    if update.shape == x.shape or update.size == 0:
+        return update if update.size != 0 else x
     # The axes after these are replaced whole, and make the rows.
-    leading = 1 + max(axis for axis in range(x.rank) if update.shape[axis] < x.shape[axis])
+    leading = 1 + max(axis for axis in range(x.rank) if update.shape[axis] != x.shape[axis])
 
     def place(at: Coordinates, starts: Array) -> Expr:
         row = constant(0)
         for axis, (size, limit) in enumerate(zip(update.shape[:leading], x.shape, strict=False)):
-            row = row * limit + at[axis] + (clamped(starts[axis], limit - size + 1) if size < limit else 0)
+            row = row * limit + at[axis] + (clamped(starts[axis], limit - size + 1) if size != limit else 0)
         return row
 
     places = b.compute(place, np.int32, update.shape[:leading], starts=b.reshape(starts, [x.rank]))
-    length = math.prod(x.shape[leading:])
-    old, new = (b.reshape(value, (value.size // length, length)) for value in (x, update))
+    length = product(x.shape[leading:])
+    old, new = (b.reshape(value, (product(value.shape[:leading]), length)) for value in (x, update))
     return b.reshape(b.update(old, new, b.reshape(places, [places.size])), x.shape)

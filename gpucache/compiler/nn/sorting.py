@@ -8,13 +8,13 @@ import numpy as np
 from gpucache.compiler.expressions import Array, Coordinates, Expr, branch, for_loop, functions as fn, where, while_loop
 from gpucache.compiler.ir import Builder, Value
 from gpucache.compiler.nn import arrays
-from gpucache.compiler.nn.checks import require
+from gpucache.compiler.sizes import Size, at_most, ceil_div, high, smaller, typical
 
 CHUNK = 128
 """How many candidates one work item compares."""
 
 
-def bisect(low: Expr, high: Expr, holds: Callable[[Expr], Expr], longest: int) -> Expr:
+def bisect(low: Expr, high: Expr, holds: Callable[[Expr], Expr], longest: Size) -> Expr:
     """The first place in range(low, high) from which a condition holds, or else `high`."""
 
     def halve(low: Expr, high: Expr) -> tuple[Expr, Expr]:
@@ -22,29 +22,29 @@ def bisect(low: Expr, high: Expr, holds: Callable[[Expr], Expr], longest: int) -
         found = holds(middle)
         return where(found, low, middle + 1), where(found, middle, high)
 
-    return while_loop(lambda low, high: low < high, halve, low, high, turns=longest.bit_length())[0]
+    return while_loop(lambda low, high: low < high, halve, low, high, turns=typical(longest).bit_length())[0]
 
 
-def _beats(item: Expr, rival: Expr, largest: bool) -> Expr:
+def beats(item: Expr, rival: Expr, largest: bool) -> Expr:
     """Whether `item` ranks before `rival`. NaN ranks after every number, from whichever end."""
     ahead = item > rival if largest else item < rival
     return ahead | ((rival != rival) & (item == item)) if item.dtype.kind == "f" else ahead
 
 
-def argsort(b: Builder, keys: Value, count: int, *, descending: bool = False) -> Value:
+def argsort(b: Builder, keys: Value, count: Size, *, descending: bool = False) -> Value:
     """The first `count` indices of each row of `keys` in sorted order.
 
     Every pass is the same kernel. It merges neighbouring runs, and each element finds its source by bisection.
     """
     length = keys.shape[1]
     order = b.broadcast(arrays.iota(b, length), keys.shape)
-    for power in range(max(length - 1, 0).bit_length()):
+    for power in range(max(high(length) - 1, 0).bit_length()):
         run = b.constant(1 << power, np.int32)
         order = b.compute(partial(_merged, count, descending), np.int32, keys.shape, keys=keys, order=order, run=run)
-    return arrays.cut(b, order, 1, 0, count)
+    return arrays.part(b, order, 1, 0, count)
 
 
-def _merged(count: int, descending: bool, at: Coordinates, keys: Array, order: Array, run: Array) -> Expr:
+def _merged(count: Size, descending: bool, at: Coordinates, keys: Array, order: Array, run: Array) -> Expr:
     """`order` is sorted in runs of the length `run`. Only the first `count` of a merged pair are worked out."""
     (row, column), length, size = at, keys.shape[1], run[()]
     place = (column.astype(np.uint32) % (2 * size.astype(np.uint32))).astype(np.int32)
@@ -54,7 +54,7 @@ def _merged(count: int, descending: bool, at: Coordinates, keys: Array, order: A
     def second_wins(taken: Expr, rest: Expr) -> Expr:
         """Between the next of each run, once that many are taken from them."""
         first, second = order[row, start + taken], order[row, start + size + rest]
-        return _beats(keys[row, second], keys[row, first], descending)
+        return beats(keys[row, second], keys[row, first], descending)
 
     def source() -> Expr:
         low, high = fn.maximum(place - seconds, 0), fn.minimum(place, firsts)
@@ -70,10 +70,10 @@ def _merged(count: int, descending: bool, at: Coordinates, keys: Array, order: A
 def arg_best(b: Builder, x: Value, largest: bool) -> Value:
     """The index of the winner along the middle of three axes, by a tournament."""
     outer, length, inner = x.shape
-    require(length, "its axis is empty")
+    b.check.at_most(1, length, "its axis is empty")
     operands = {"x": x}
     while True:
-        length = -(-length // CHUNK)
+        length = 1 if at_most(length, CHUNK) else ceil_div(length, CHUNK)
         operands["winners"] = b.compute(partial(_winner, largest), np.int32, (outer, length, inner), **operands)
         if length == 1:
             return operands["winners"]
@@ -89,9 +89,9 @@ def _winner(largest: bool, at: Coordinates, x: Array, winners: Array | None = No
 
     def challenge(n: Expr, best: tuple[Expr, ...]) -> tuple[Expr, ...]:
         index, item = candidate(n)
-        won = _beats(item, best[1], largest)
+        won = beats(item, best[1], largest)
         return where(won, index, best[0]), where(won, item, best[1])
 
     first = chunk * CHUNK
-    end, turns = fn.minimum(first + CHUNK, length), min(length, CHUNK) - 1
+    end, turns = fn.minimum(first + CHUNK, length), smaller(length, CHUNK) - 1
     return for_loop(first + 1, end, challenge, candidate(first), turns=turns)[0]

@@ -10,6 +10,7 @@ from gpucache.compiler.expressions import Array, Coordinates, Expr, Term, branch
 from gpucache.compiler.ir import Block, Builder, Node, Value
 from gpucache.compiler.ir.primitives import Concat, Depthwise, Pad, Window
 from gpucache.compiler.ir.tracing import Formula, trace_compute
+from gpucache.compiler.sizes import Size
 from gpucache.compiler.target import Target
 
 
@@ -31,10 +32,10 @@ def _become(node: Node, formula: Formula, operands: Mapping[str, Value]) -> None
 
 def _padded(op: Pad, at: Coordinates, src: Array, fill: Array) -> Expr:
     places = [place - before for place, (before, _) in zip(at, op.widths, strict=True)]
-    return src.get(places, [axis for axis, pair in enumerate(op.widths) if any(pair)], fill[()])
+    return src.get(places, [axis for axis, pair in enumerate(op.widths) if pair != (0, 0)], fill[()])
 
 
-def _joined(at: Coordinates, parts: list[Array], start: int) -> Expr:
+def _joined(at: Coordinates, parts: list[Array], start: Size) -> Expr:
     """The parts begin at column `start`."""
     (*row, column), (first, *rest) = at, parts
     if not rest:

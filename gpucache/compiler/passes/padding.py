@@ -13,7 +13,7 @@ def fold_padding(block: Block) -> None:
         while (pad := root(node.inputs[0]).node) and isinstance(pad.op, Pad):
             source, fill = pad.inputs
             zeros = fill.data is not None and fill.data == node.op.src_zero
-            if not zeros or pad.output.shape != node.inputs[0].shape or any(pad.op.widths[0] + pad.op.widths[3]):
+            if not zeros or pad.output.shape != node.inputs[0].shape or pad.op.widths[::3] != ((0, 0), (0, 0)):
                 break
             (top, left), (_, rows, columns, _) = node.op.window.before, pad.op.widths
             node.op = replace(node.op, window=replace(node.op.window, before=(top + rows[0], left + columns[0])))

@@ -41,7 +41,7 @@ def fold_scales(block: Block) -> None:
             if root(variable) not in affine or len(readers[root(variable)]) > 1 or variable.size != node.output.size:
                 continue
             conv, bias = affine[root(variable)]
-            constant = _per_channel(other, conv.output.shape[-1])
+            constant = _per_channel(other, int(conv.output.shape[-1]))
             if constant is None or node.output.dtype != np.float32:
                 continue
             if node.op.operator == "*":
@@ -78,7 +78,7 @@ def _has_float_weights(node: Node) -> bool:
 def _per_channel(value: Value, channels: int) -> NDArray[Any] | None:
     """The [channels] floats that `value` repeats, if it is such a constant."""
     source = root(value)
-    if source.node and isinstance(source.node.op, View) and not source.node.op.offset:
+    if source.node and isinstance(source.node.op, View) and source.node.op.offset == 0:
         if runs(source.shape, source.node.op.strides) != [(source.size // channels, 0), (channels, 1)]:
             return None
         source = source.node.inputs[0]

@@ -8,9 +8,10 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 from gpucache.compiler.ir.graph import Block, If, Node, Value, While
-from gpucache.compiler.ir.primitives import Compute, Conv, Elementwise, Host, MatMul, Reduce, Update, View
+from gpucache.compiler.ir.primitives import Compute, Conv, Elementwise, MatMul, OnHost, Reduce, Update, View
 from gpucache.compiler.ir.strides import runs
 from gpucache.compiler.ir.uses import is_reshape, reads, root, users
+from gpucache.compiler.sizes import Aim, Shape, Size, factor, is_multiple, is_plural
 from gpucache.compiler.target import Target
 
 MAX_OPERANDS = 72
@@ -49,7 +50,7 @@ class Group:
         return root(self.update.inputs[0]) if self.update else None
 
     @property
-    def written_shape(self) -> tuple[int, ...]:
+    def written_shape(self) -> Shape:
         """A shape of the output whose rows are those that the kernel works in. Readers can use any shape."""
         shape = natural = self.output.shape
         if self.row_reductions:
@@ -69,7 +70,7 @@ class Group:
 @dataclass(frozen=True)
 class _Use:
     group: Group
-    span: int
+    span: Size
     """The output's element i reads element i // span. 1 is IN_STEP, more is one value a row, 0 is ELSEWHERE."""
     times: float = 1
     """How often each element is read."""
@@ -77,15 +78,15 @@ class _Use:
     """At how many places the code that computes it would be inlined."""
 
 
-def fuse(block: Block, target: Target) -> list[Group | Node]:
+def fuse(block: Block, target: Target, aim: Aim) -> list[Group | Node]:
     """The block's kernels, and between them the nodes that are no kernels, in an order in which they can run."""
-    return _Fusion(block, target).run()
+    return _Fusion(block, target, aim).run()
 
 
 class _Fusion:
-    def __init__(self, block: Block, target: Target) -> None:
+    def __init__(self, block: Block, target: Target, aim: Aim) -> None:
         self.nodes = [node for node in block.nodes if not is_reshape(node)]
-        self.target = target
+        self.target, self.aim = target, aim
         self.stored = {root(source) for _, source in block.moves}
         self.uses: dict[Value, list[_Use]] = defaultdict(list)
         self.linkable: set[Value] = set()
@@ -101,14 +102,14 @@ class _Fusion:
                 linked = (x for x in sources if x in self.linkable and x.size == node.output.size)
                 if any(all(user and isinstance(user.op, Elementwise) for user in readers[x]) for x in linked):
                     self.linkable.add(node.output)
-            inherits = isinstance(node.op, Elementwise) or _row_length(node)
-            if _reduced_row(node) or (inherits and not self.normalised.isdisjoint(sources)):
+            inherits = isinstance(node.op, Elementwise) or _row_length(node) != 0
+            if _reduced_row(node) != 0 or (inherits and not self.normalised.isdisjoint(sources)):
                 self.normalised.add(node.output)
 
     def run(self) -> list[Group | Node]:
         steps: list[Group | Node] = []
         for node in reversed(self.nodes):
-            if isinstance(node.op, If | While | Host):
+            if isinstance(node.op, If | While | OnHost):
                 self.stored.update(map(root, reads(node)))
                 steps.append(node)
                 continue
@@ -131,7 +132,7 @@ class _Fusion:
             by_group[use.group].append(use)
         merged = []
         for group, uses in by_group.items():
-            shared = uses[0].span and len(set(uses)) == 1
+            shared = uses[0].span != ELSEWHERE and len(set(uses)) == 1
             times, copies = sum(use.times for use in uses), sum(use.copies for use in uses)
             merged.append(uses[0] if shared else _Use(group, ELSEWHERE, times, copies))
         return merged
@@ -145,7 +146,7 @@ class _Fusion:
             return False
         use, group = uses[0], uses[0].group
         plain = group.anchor is None and not group.row_reductions
-        if isinstance(node.op, Reduce) and use.span > 1:
+        if isinstance(node.op, Reduce) and is_plural(use.span):
             lengths = {_reduced_row(other) for other in (node, *group.row_reductions)}
             heavy = any(isinstance(other.op, Compute) and other.op.reads > 1 for other in group.nodes)
             return group.anchor is None and lengths == {use.span} and not heavy
@@ -156,7 +157,7 @@ class _Fusion:
             if use.span == IN_STEP and plain:
                 return True
             return use.times <= 1 and node.op.reads <= (1 if group.row_reductions else MAX_READS)
-        if use.span > 1:
+        if is_plural(use.span):
             return node.output in self.normalised and group.anchor is None
         if use.span == IN_STEP and plain:
             return True
@@ -170,7 +171,7 @@ class _Fusion:
         group = use.group
         group.nodes.append(node)
         group.operands += len(node.inputs)
-        if isinstance(node.op, Reduce) and use.span > 1:
+        if isinstance(node.op, Reduce) and is_plural(use.span):
             group.row_reductions.append(node)
         elif isinstance(node.op, Conv | MatMul | Reduce):
             group.anchor = node
@@ -183,51 +184,51 @@ class _Fusion:
 
     def _use_of(self, value: Value, node: Node, use: _Use) -> _Use:
         """How `node`, used as `use` says, uses its input `value`."""
-        group, out = use.group, node.output
+        group, out, aim = use.group, node.output, self.aim
         match node.op:
             case Elementwise() if value.size == out.size:
                 return use
             case Update():
                 return _Use(group, ELSEWHERE)
             case Reduce():
-                return _Use(group, IN_STEP if use.span > 1 else ELSEWHERE)
+                return _Use(group, IN_STEP if is_plural(use.span) else ELSEWHERE)
             case Conv() | MatMul():
                 taps = node.op.window.size[0] * node.op.window.size[1] if isinstance(node.op, Conv) else 1
-                staged = value is node.inputs[0] and (not self.target.gpu or value.size <= MAX_GPU_OPERAND)
+                staged = value is node.inputs[0] and (not self.target.gpu or aim(value.size) <= MAX_GPU_OPERAND)
                 if value is not node.inputs[0] and not self.target.gpu:
                     self.stored.add(root(value))  # A CPU reads the second operand in its innermost loop.
                 if taps > 2:
                     self._store_view(value, always=not self.target.gpu)
                 return _Use(group, ELSEWHERE, taps if staged and node.inputs.count(value) == 1 else 2)
             case Compute():
-                available = sum(x.size for x in node.inputs if x.data is None) or 1
-                if node.op.reads * out.size > 4 * available:
+                available = sum(aim(x.size) for x in node.inputs if x.data is None) or 1
+                if node.op.reads * aim(out.size) > 4 * available:
                     self._store_view(value)
                 # Scalar code in a loop would compute one by one what a kernel of its own computes in vectors.
                 serial = node.op.vector_width == 1 and node.op.reads > 4
-                return _Use(group, ELSEWHERE, use.times * node.op.reads * out.size / available + serial)
-        times = use.times * out.size / value.size
+                return _Use(group, ELSEWHERE, use.times * node.op.reads * aim(out.size) / available + serial)
+        times = use.times * aim(out.size) / aim(value.size)
         length = _row_length(node) if isinstance(node.op, View) else out.size
         return _Use(group, length if use.span == IN_STEP else ELSEWHERE, times)
 
     def _store_view(self, value: Value, always: bool = False) -> None:
         """Windows read each element many times. If a view gives those one by one, it pays to gather them once."""
         node = root(value).node
-        if node and isinstance(node.op, View) and value.size <= node.inputs[0].size:
+        if node and isinstance(node.op, View) and self.aim(value.size) <= self.aim(node.inputs[0].size):
             size, stride = [(1, 1), *runs(node.output.shape, node.op.strides)][-1]
-            if always or stride != 1 or size < 16:
+            if always or stride != 1 or factor(size) < 16:
                 self.stored.add(node.output)
 
 
-def _row_length(node: Node) -> int:
+def _row_length(node: Node) -> Size:
     """If the node repeats each element of its input along a row: the row's length. Otherwise 0."""
-    if not isinstance(node.op, View) or node.op.offset:
+    if not isinstance(node.op, View) or node.op.offset != 0 or not is_multiple(node.output.size, node.inputs[0].size):
         return 0
     rows = node.inputs[0].size
     length = node.output.size // rows
     return length if runs(node.output.shape, node.op.strides) == runs((rows, length), (1, 0)) else 0
 
 
-def _reduced_row(node: Node) -> int:
+def _reduced_row(node: Node) -> Size:
     """If the node reduces contiguous rows: their length. Otherwise 0."""
     return node.inputs[0].shape[1] if isinstance(node.op, Reduce) and node.output.shape[2] == 1 else 0

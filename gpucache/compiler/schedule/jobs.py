@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gpucache.compiler.ir import Value
+from gpucache.compiler.ir.uses import sizes_in
 from gpucache.compiler.schedule.fusion import Group
+from gpucache.compiler.schedule.size_table import SizeTable
+from gpucache.compiler.sizes import Aim, Shape, Symbol, is_fixed, symbols_of
 from gpucache_schema import Arguments, Lifetime, Operation, Signature, Step, TensorDescriptor
 
 
@@ -20,6 +23,11 @@ class Slot:
     name: str = ""
     place: tuple[int, int] | None = None
     """As in `Variable`."""
+    shape: Shape = ()
+    """If it varies. The descriptor then has its `capacity`."""
+
+    def at(self, aim: Aim) -> TensorDescriptor:
+        return replace(self.descriptor, shape=tuple(map(aim, self.shape))) if self.shape else self.descriptor
 
 
 @dataclass(eq=False)
@@ -32,6 +40,16 @@ class Job:
     """For an Update it is an input too, and holds the old rows."""
     followers: list[Job] = field(default_factory=list)
     """Elementwise jobs that take each result as it is stored, and give the kernel its further outputs."""
+    aim: Aim = field(default_factory=Aim)
+    runs_at_aim: bool = True
+    """False if the model rules out the aim's sizes, so that the kernel cannot be timed with them."""
+
+    def symbols(self) -> list[Symbol]:
+        """Those that its kernel needs."""
+        groups = [job.group for job in self.with_followers()]
+        sizes = [size for group in groups for node in group.nodes for size in sizes_in(node)]
+        sizes += [size for group in groups for value in (group.output, *group.leaves()) for size in value.shape]
+        return sorted(symbols_of(sizes), key=lambda symbol: symbol.number)
 
     def with_followers(self) -> Iterator[Job]:
         yield self
@@ -53,9 +71,12 @@ class Schedule:
     jobs: list[Job] = field(default_factory=list)
     setup: tuple[Step, ...] = ()
     signatures: tuple[Signature, ...] = ()
+    sizes: SizeTable = field(default_factory=SizeTable)
 
-    def add_slot(self, descriptor: TensorDescriptor, lifetime: Lifetime = Lifetime.SCRATCH, name: str = "") -> Slot:
-        self.slots.append(Slot(len(self.slots), descriptor, lifetime, name))
+    def add_slot(
+        self, descriptor: TensorDescriptor, lifetime: Lifetime = Lifetime.SCRATCH, name: str = "", shape: Shape = ()
+    ) -> Slot:
+        self.slots.append(Slot(len(self.slots), descriptor, lifetime, name, shape=() if is_fixed(shape) else shape))
         return self.slots[-1]
 
     def add_job(self, job: Job) -> JobStep:

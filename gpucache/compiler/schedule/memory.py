@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gpucache.compiler.schedule.jobs import Slot
-from gpucache_schema import Branch, DeviceLimits, Lifetime, Loop, Region, Step, Storage, Tensor
+from gpucache.compiler.schedule.size_table import SizeTable
+from gpucache.compiler.sizes import grows
+from gpucache_schema import Band, Branch, Count, DeviceLimits, Lifetime, Loop, Region, Require, Step, Storage, Tensor
 
 MIN_ALIGNMENT = 128
 """The size of the widest vector that a kernel loads."""
@@ -43,7 +45,11 @@ def live_ranges(steps: Iterable[Step]) -> dict[int, list[int]]:
                 inside = visit(step.test) | touch([step.condition]) | visit(step.body)
                 touch([tensor for tensor in inside if ranges[tensor][0] <= start])  # The next turn needs these.
                 touched |= inside
-            else:
+            elif isinstance(step, Band):
+                touched |= visit(step.steps)
+            elif isinstance(step, Count):
+                touched |= touch([step.tensor])
+            elif not isinstance(step, Require):
                 touched |= touch(ref.tensor for ref in step.arguments.refs)
         return touched
 
@@ -51,23 +57,28 @@ def live_ranges(steps: Iterable[Step]) -> dict[int, list[int]]:
     return ranges
 
 
-def plan(slots: Sequence[Slot], steps: Iterable[Step], limits: DeviceLimits) -> Plan:
+def plan(slots: Sequence[Slot], steps: Iterable[Step], limits: DeviceLimits, sizes: SizeTable) -> Plan:
     ranges = live_ranges(steps)
     scratch = [slot for slot in slots if slot.lifetime is Lifetime.SCRATCH and slot.index in ranges]
     buffers = [slot for slot in scratch if slot.descriptor.storage is Storage.BUFFER and slot.descriptor.nbytes]
     placed, arenas = _pack(buffers, ranges, limits)
-    owners = _share_images([slot for slot in scratch if slot.descriptor.storage is not Storage.BUFFER], ranges)
+    apart = [slot for slot in scratch if slot.descriptor.storage is not Storage.BUFFER or grows(slot.shape)]
+    owners = _take_turns(apart, ranges)
     regions: dict[Slot, Region] = {}
     for slot in slots:
-        regions[owners.get(slot, slot)] = placed.get(slot) or Region(slot.lifetime, slot.descriptor.nbytes)
+        regions[owners.get(slot, slot)] = placed.get(slot) or _own_region(slot)
     numbers = {slot: number for number, slot in enumerate(regions)}
-    tensors = (_tensor(slot, numbers[owners.get(slot, slot)]) for slot in slots)
+    tensors = (_tensor(slot, numbers[owners.get(slot, slot)], sizes) for slot in slots)
     return Plan(tuple(tensors), tuple(regions.values()), arenas)
 
 
-def _tensor(slot: Slot, region: int) -> Tensor:
+def _own_region(slot: Slot) -> Region:
+    return Region(slot.lifetime, slot.descriptor.nbytes, grows=grows(slot.shape))
+
+
+def _tensor(slot: Slot, region: int, sizes: SizeTable) -> Tensor:
     subgraph, index = slot.place or (-1, -1)
-    return Tensor(slot.descriptor, region, slot.name, resettable=bool(slot.place), subgraph=subgraph, index=index)
+    return Tensor(slot.descriptor, region, slot.name, bool(slot.place), subgraph, index, sizes.indices(slot.shape))
 
 
 def _pack(
@@ -101,13 +112,14 @@ def _pack(
     return regions, tuple(arenas[arena] for arena in range(len(arenas)))
 
 
-def _share_images(slots: list[Slot], ranges: dict[int, list[int]]) -> dict[Slot, Slot]:
-    """Images of one kind and size take turns. Maps each slot to the first user of its image."""
+def _take_turns(slots: list[Slot], ranges: dict[int, list[int]]) -> dict[Slot, Slot]:
+    """Images of one kind and size share memory, and so do all buffers that grow. Maps each slot to its first user."""
     free_after: dict[object, dict[Slot, int]] = {}
     owners = {}
     for slot in sorted(slots, key=lambda slot: ranges[slot.index]):
         first, last = ranges[slot.index]
-        images = free_after.setdefault((slot.descriptor.storage, slot.descriptor.dtype, slot.descriptor.extent), {})
-        owners[slot] = next((owner for owner, end in images.items() if end < first), slot)
-        images[owners[slot]] = last
+        kind = None if slot.shape else (slot.descriptor.storage, slot.descriptor.dtype, slot.descriptor.extent)
+        alike = free_after.setdefault(kind, {})
+        owners[slot] = next((owner for owner, end in alike.items() if end < first), slot)
+        alike[owners[slot]] = last
     return owners

@@ -2,19 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import takewhile
 
-from gpucache.compiler.ir import root
+from gpucache.compiler.ir import primitives, root
 from gpucache.compiler.ir.graph import Block, Function, Graph, If, Node, Terminal, Value, While
 from gpucache.compiler.ir.primitives import Host, Reduce
 from gpucache.compiler.schedule import storage
+from gpucache.compiler.schedule.bands import bands, measure_of
 from gpucache.compiler.schedule.followers import join_followers
 from gpucache.compiler.schedule.fusion import Group, fuse
 from gpucache.compiler.schedule.jobs import Job, Schedule, Slot
 from gpucache.compiler.schedule.placement import Placement
+from gpucache.compiler.sizes import Aim, is_fixed, symbols_of
 from gpucache.compiler.target import Target
 from gpucache.errors import UnsupportedError
-from gpucache_schema import Layout, Storage, TensorDescriptor, TensorRef
-from gpucache_schema.model import Branch, HostStep, Lifetime, Loop, Port, Signature, Step
+from gpucache_schema import Count, Layout, Require, Storage, TensorDescriptor, TensorRef
+from gpucache_schema.model import Band, Branch, HostStep, Lifetime, Loop, Port, Signature, Step
 
 
 def schedule(graph: Graph, target: Target) -> Schedule:
@@ -34,17 +37,19 @@ class _Scheduler:
         self.target = target
         self.result = Schedule()
         self.homes: dict[Value, Slot] = {}
+        self.aim, self.runs_at_aim = Aim(), True
 
     def place(self, value: Value, descriptor: TensorDescriptor, lifetime: Lifetime = Lifetime.SCRATCH) -> Slot:
         name = value.name or (value.node.origin if value.node else "")
-        self.homes[value] = self.result.add_slot(descriptor, lifetime, name)
+        self.homes[value] = self.result.add_slot(descriptor, lifetime, name, value.shape)
         return self.homes[value]
 
     def job(self, group: Group, destination: Slot) -> Job:
-        return Job(group, {value: self.homes[value] for value in group.leaves() if value.data is None}, destination)
+        sources = {value: self.homes[value] for value in group.leaves() if value.data is None}
+        return Job(group, sources, destination, aim=self.aim, runs_at_aim=self.runs_at_aim)
 
     def copy(self, source: Value, destination: Slot) -> list[Job]:
-        return [self.job(Group(root(source)), destination)] if source.size else []
+        return [self.job(Group(root(source)), destination)] if source.size != 0 else []
 
     def launches(self, jobs: list[Job]) -> list[Step]:
         return [self.result.add_job(job) for job in join_followers(jobs)]
@@ -52,18 +57,35 @@ class _Scheduler:
     def function(self, function: Function) -> Signature:
         inputs = tuple(self.port(terminal, written=False) for terminal in function.inputs)
         outputs = tuple(self.port(terminal, written=True) for terminal in function.outputs)
-        return Signature(function.key, function.subgraph, inputs, outputs, self.block(function.body))
+        return Signature(function.key, function.subgraph, inputs, outputs, self.body(function))
+
+    def body(self, function: Function) -> tuple[Step, ...]:
+        """Once for each band of the inputs' sizes. Bands share the ports, the state and the first checks."""
+        symbols = symbols_of(size for terminal in function.inputs for size in terminal.value.shape)
+        shared, plans = self.homes, {}
+        for aim, low, high in bands(symbols, self.target):
+            self.homes, self.aim, self.runs_at_aim = dict(shared), aim, _allows(function.body, aim)
+            plans[low, high] = self.block(function.body)
+        self.homes = shared
+        if len(plans) == 1:
+            return plans.popitem()[1]
+        measure = self.result.sizes.index(measure_of(symbols))
+        checks = tuple(takewhile(lambda step: isinstance(step, Require), next(iter(plans.values()))))
+        return *checks, *(Band(measure, low, high, steps[len(checks) :]) for (low, high), steps in plans.items())
 
     def port(self, terminal: Terminal, *, written: bool) -> Port:
         value, wanted = terminal.value, terminal.descriptor
-        seen = replace(wanted, layout=Layout.DENSE, storage=Storage.BUFFER)
-        if wanted.layout is Layout.DENSE or not value.size:
+        seen = replace(wanted, shape=storage.dense(value).shape, layout=Layout.DENSE, storage=Storage.BUFFER)
+        if wanted.layout is Layout.DENSE or value.size == 0:
             wanted = storage.choose(value, self.target, may_round=False)
         elif not storage.fits(wanted, self.target):
             raise UnsupportedError(f"this device has no {wanted.storage.name.lower()} for {terminal.name!r}")
         value.name = value.name or terminal.name
         home = self.place(value, wanted, Lifetime.PORT)
-        port = Port(terminal.name, terminal.index, seen, home.index, tensor_name=terminal.tensor_name)
+        declared = terminal.descriptor.shape if home.shape and not written else ()
+        port = Port(
+            terminal.name, terminal.index, seen, home.index, tensor_name=terminal.tensor_name, declared=declared
+        )
         if wanted.layout is Layout.DENSE:
             return port
         outer = self.result.add_slot(storage.dense(value), Lifetime.PORT, value.name)
@@ -72,7 +94,7 @@ class _Scheduler:
         return replace(port, tensor=outer.index, stored=home.index, converter=converter)
 
     def block(self, block: Block) -> tuple[Step, ...]:
-        units = fuse(block, self.target)
+        units = fuse(block, self.target, self.aim)
         moves = [(self.homes[to], root(source)) for to, source in block.moves if root(source) is not to]
         placement = Placement(units, moves, self.homes, self.target.half)
         moves = placement.place_moves()
@@ -138,12 +160,24 @@ class _Scheduler:
                 refs = [TensorRef(f"in{n}", self.for_host(x, steps.extend)) for n, x in enumerate(node.inputs)]
                 refs += [TensorRef(f"out{n}", self.homes[x].index, True) for n, x in enumerate(node.outputs)]
                 steps.append(HostStep(executor, replace(arguments, refs=tuple(refs)), (node.origin,)))
+            case primitives.Count(symbol):
+                tensor = self.for_host(node.inputs[0], steps.extend)
+                steps.append(Count(self.result.sizes.symbol(symbol), tensor))
+            case primitives.Require(size, exact, message):
+                steps.append(Require(self.result.sizes.index(size), exact, message))
         return steps
 
     def for_host(self, value: Value, add: Callable[[list[Step]], None]) -> int:
         """A tensor that holds `value` densely, with its own type and shape."""
         home = self.homes.get(root(value))
-        if home is None or replace(home.descriptor, data=None) != storage.dense(value):
-            home = self.result.add_slot(storage.dense(value))
+        wanted = storage.dense(value), () if is_fixed(value.shape) else value.shape
+        if home is None or (replace(home.descriptor, data=None), home.shape) != wanted:
+            home = self.result.add_slot(storage.dense(value), shape=value.shape)
             add(self.launches(self.copy(value, home)))
         return home.index
+
+
+def _allows(block: Block, aim: Aim) -> bool:
+    """Whether the aim's sizes meet all that the block requires."""
+    checks = (node.op for inner in block.walk() for node in inner.nodes if isinstance(node.op, primitives.Require))
+    return all(aim.exactly(check.size) == 0 if check.exact else aim.exactly(check.size) >= 0 for check in checks)

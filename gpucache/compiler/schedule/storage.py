@@ -5,22 +5,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpucache.compiler.ir.graph import MAX_ELEMENTS, Value
+from gpucache.compiler.ir.graph import Value
+from gpucache.compiler.sizes import capacity, is_fixed
 from gpucache.compiler.target import Target
 from gpucache_schema import DataType, Layout, Storage, TensorDescriptor
+from gpucache_schema.sizes import MAX_ELEMENTS
 from gpucache_schema.tensor import Slices
 
 
 def dense(value: Value) -> TensorDescriptor:
-    return TensorDescriptor(DataType.of(value.dtype), value.shape)
+    return TensorDescriptor(DataType.of(value.dtype), capacity(value.shape))
 
 
 def choose(value: Value, target: Target, *, may_round: bool) -> TensorDescriptor:
-    """`auto` is a dense buffer, the fastest on every device that was measured (docs/performance.md)."""
+    """`auto` is a dense buffer, the fastest on every device that was measured. So is whatever varies in shape."""
     plain = dense(value)
     if may_round and target.half and value.dtype == np.float32:
         plain = replace(plain, dtype=DataType.FLOAT16)
-    if target.storage == "auto" or not value.size:
+    if target.storage == "auto" or not is_fixed(value.shape) or value.size == 0:
         return plain
     sliced = replace(plain, layout=Layout.PHWC4)
     if math.prod(sliced.extent) * 4 > MAX_ELEMENTS:

@@ -59,7 +59,8 @@ def choose_kernels(
         options = variants(job, target)
         kernels.append(write(job, options[0], target))
         # The card, and neither its architecture nor its driver: what is fast stays fast after an update.
-        facts = (identity.device_name, target.limits.compute_units, kernels[-1].operation.kernel)
+        facts: tuple[object, ...] = (identity.device_name, target.limits.compute_units, kernels[-1].operation.kernel)
+        facts += tuple(job.aim(symbol.size) for symbol in job.symbols())
         key = blake3(repr(facts).encode()).hexdigest()
         problems.setdefault(key, _Problem(job, options, kernels[-1], options[0])).members.append(number)
     problems = {key: problem for key, problem in problems.items() if len(problem.options) > 1}
@@ -67,7 +68,7 @@ def choose_kernels(
         found, _, name = (memo.tuning(key) or "").partition(" ")
         if found in EFFORTS and (known := [option for option in problem.options if str(option) == name]):
             problem.rank, problem.choice = EFFORTS[found].rank, known[0]
-    wanted = {key: problem for key, problem in problems.items() if problem.rank < effort.rank and _is_small(problem)}
+    wanted = {key: problem for key, problem in problems.items() if problem.rank < effort.rank and _can_time(problem)}
     _search(wanted, target, effort, workers, progress, lambda key, choice: memo.keep_tuning(key, f"{tune} {choice}"))
     for problem in problems.values():
         for number in problem.members if problem.choice is not problem.options[0] else ():
@@ -114,8 +115,9 @@ def _search(
         progress("tuning", len(keys), len(keys))
 
 
-def _is_small(problem: _Problem) -> bool:
-    return max(problem.first.operation.traffic, problem.job.destination.descriptor.nbytes) <= MAX_TRAFFIC
+def _can_time(problem: _Problem) -> bool:
+    job = problem.job
+    return job.runs_at_aim and max(problem.first.operation.traffic, job.destination.at(job.aim).nbytes) <= MAX_TRAFFIC
 
 
 def _weight(problem: _Problem) -> float:

@@ -40,23 +40,24 @@ def model(job: Job, candidates: Sequence[Variant], device: DeviceInfo, target: T
     plan = Schedule()
 
     def state(like: Slot, name: str = "") -> Slot:
-        return plan.add_slot(replace(like.descriptor, data=None), Lifetime.STATE, name)
+        return plan.add_slot(replace(like.at(job.aim), data=None), Lifetime.STATE, name)
 
     def moved(job: Job, slots: dict[Slot, Slot]) -> Job:
         sources = {value: slots[slot] for value, slot in job.sources.items()}
-        return Job(job.group, sources, slots[job.destination], [moved(each, slots) for each in job.followers])
+        followers = [moved(each, slots) for each in job.followers]
+        return replace(job, sources=sources, destination=slots[job.destination], followers=followers)
 
     written = [each.destination for each in job.with_followers()]
     read = dict.fromkeys(slot for each in job.with_followers() for slot in each.sources.values())
     inputs = {slot: state(slot, "source") for slot in read if slot not in written}
-    result = Value(job.group.output.dtype, job.destination.descriptor.shape)
+    result = Value(job.group.output.dtype, job.destination.at(job.aim).shape)
     fetched = plan.add_slot(storage.dense(result), Lifetime.PORT)
     port = Port("result", 0, fetched.descriptor, fetched.index)
     kernels, signatures = [], []
     for n, candidate in enumerate(candidates):
         tried = moved(job, inputs | {slot: state(slot) for slot in written})  # Its own, so no stale result can pass.
         copy = Job(Group(result), {result: tried.destination}, fetched)
-        kernels += [write(tried, candidate, target), write(copy, variants(copy, target)[0], target)]
+        kernels += [write(tried, candidate, target).at(job.aim), write(copy, variants(copy, target)[0], target)]
         launch, fetch = plan.add_job(tried), plan.add_job(copy)
         repeats = min(32, 1 + (1 << (34 if target.gpu else 26)) // _work(kernels[0].operation))
         signatures += [Signature(f"check {n}", 0, (), (port,), (launch, fetch))]

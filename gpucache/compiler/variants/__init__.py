@@ -6,6 +6,7 @@ from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
 from gpucache.compiler.ir import Node
 from gpucache.compiler.ir.primitives import Compute, Conv, MatMul, Update, View
 from gpucache.compiler.schedule.jobs import Job
+from gpucache.compiler.sizes import Aim, Size
 from gpucache.compiler.target import Target
 from gpucache.compiler.variants import gemm_cpu, gemm_gpu, gemm_mma, pointwise, reductions
 from gpucache.compiler.variants.product import Product
@@ -32,20 +33,21 @@ def write(job: Job, variant: Variant, target: Target) -> Kernel:
     nodes = [node for each in job.with_followers() for node in each.group.nodes]
     origins = tuple(dict.fromkeys(node.origin for node in nodes if node.origin))
     traffic = _traffic(job) + sum(owned.descriptor.nbytes for owned in kernel.operation.arguments.objects)
-    operation = replace(kernel.operation, variant=str(variant), origins=origins, flops=_flops(nodes), traffic=traffic)
+    flops = _flops(nodes, job.aim)
+    operation = replace(kernel.operation, variant=str(variant), origins=origins, flops=flops, traffic=traffic)
     return replace(kernel, operation=operation)
 
 
 def _traffic(job: Job) -> int:
     """The bytes of the tensors that it reads and writes."""
     slots = {slot for each in job.with_followers() for slot in (*each.sources.values(), each.destination)}
-    untouched = job.group.output.size - job.group.written.size
-    return sum(slot.descriptor.nbytes for slot in slots) - untouched * job.destination.descriptor.dtype.numpy.itemsize
+    untouched = max(job.aim(job.group.output.size) - job.aim(job.group.written.size), 0)
+    return sum(slot.at(job.aim).nbytes for slot in slots) - untouched * job.destination.descriptor.dtype.numpy.itemsize
 
 
-def _flops(nodes: list[Node]) -> int:
+def _flops(nodes: list[Node], aim: Aim) -> int:
     """Two for each product that is summed, and one for each other element that is combined."""
-    total = 0
+    total: Size = 0
     for node in nodes:
         match node.op:
             case Conv(weights):
@@ -55,5 +57,5 @@ def _flops(nodes: list[Node]) -> int:
             case Compute(reads=reads):
                 total += node.output.size * reads * (reads > 1)
             case op if not isinstance(op, View | Update):
-                total += max(value.size for value in node.inputs + node.outputs)
-    return total
+                total += max(aim(value.size) for value in node.inputs + node.outputs)
+    return aim(total)

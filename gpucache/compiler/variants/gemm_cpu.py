@@ -1,6 +1,7 @@
 """Products on CPU devices: wide vectors and register blocks."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -8,10 +9,11 @@ from gpucache.compiler.codegen import ctype
 from gpucache.compiler.codegen.index import Index
 from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
 from gpucache.compiler.ir import root
+from gpucache.compiler.sizes import Size, ceil_div, high, is_fixed
 from gpucache.compiler.target import Target
 from gpucache.compiler.variants.operands import Operands
 from gpucache.compiler.variants.product import Product
-from gpucache.compiler.variants.variant import Variant, ceil_div, power_of_two
+from gpucache.compiler.variants.variant import Variant, power_of_two
 
 SUMS = 12
 """Vector registers for sums. With the operands that fills the 16 of AVX2."""
@@ -35,13 +37,16 @@ class CpuGemm(Variant):
         unit = target.vector_width if dots else 2 if pairs else 1
         width, factor = 1 if dots else _width(p, target), "short" if pairs else p.sum_type
         panel = self.vectors * width
-        gather, segment = writer.cpu_vectors(src, p.channels, p.channels) if self.tile_rows else (1, 0)
+        batch, m, n, _, channels = p.exact
+        gather, segment = writer.cpu_vectors(src, channels, channels) if self.tile_rows else (1, 0)
         stretch = _stretch(p, gather) if writer.is_dense(src) else 0
-        given: dict[str, int | str] = {
+        given: dict[str, Size | str] = {
             **p.macros(self.row_blocks, self.column_blocks),
             **self.settings(),
-            "BLOCK_ROWS": ceil_div(ceil_div(p.m, self.rows), self.row_blocks) * self.rows,
-            "BLOCK_COLUMNS": ceil_div(ceil_div(p.n, panel), self.column_blocks) * panel,
+            "BLOCK_ROWS": ceil_div(ceil_div(m, self.rows), self.row_blocks) * self.rows,
+            "BLOCK_COLUMNS": ceil_div(ceil_div(n, panel), self.column_blocks) * panel,
+            "TILE_DEPTH": ceil_div(_most_depth(p), unit) * unit,
+            "FEW_CHANNELS": high(channels) < 8,
             "WIDTH": width,
             "UNIT": unit,
             "PAIRS": pairs,
@@ -57,23 +62,26 @@ class CpuGemm(Variant):
         if stretch:
             elements = writer.access(src, "src").load(Index.at("(at)", src.size), stretch)
             given["read_stretch(at)"] = operands.as_factors(elements, factor, stretch)
-        return writer.finish(self.file, p.batch * self.row_blocks * self.column_blocks, 1, given)
+        return writer.finish(self.file, batch * self.row_blocks * self.column_blocks, 1, given)
 
 
 def variants(p: Product, target: Target) -> list[Variant]:
     width = 1 if _dots(p) else _width(p, target)
-    row_bytes = (p.k + 16) * (2 if _pairs(p) else p.sum_dtype.itemsize)
+    row_bytes = (_most_depth(p) + 16) * (2 if _pairs(p) else p.sum_dtype.itemsize)
     fitting = target.local_memory // row_bytes
     sums = SUMS - 2 * _pairs(p)  # Pairs need a register for the product.
 
-    def waste(block: tuple[int, int]) -> float:
+    def waste(m: int, block: tuple[int, int]) -> float:
         """Cycles for the whole product: a step takes its multiplications, its loads or one latency."""
         rows, vectors = block
-        steps = ceil_div(p.m, rows) * ceil_div(p.n, vectors * width)
+        steps = ceil_div(m, rows) * ceil_div(p.n, vectors * width)
         return steps * (max(rows * vectors, rows + vectors, 8) + 0.1 * (rows + vectors) + 0.2 * vectors)
 
     shapes = [(r, v) for r in range(1, 9) for v in (1, 2, 3, 4, 8) if r * v <= sums and r <= max(fitting, 1)]
-    blocks = sorted(((r, v) for r, v in shapes if r == 1 or r * v + v < 16), key=waste)
+    blocks = sorted(((r, v) for r, v in shapes if r == 1 or r * v + v < 16), key=partial(waste, p.m))
+    if p.varies and p.constant:  # The vectors decide how the weights are packed.
+        _, shared = min(sorted(blocks), key=partial(waste, min(high(p.exact.m), 1 << 16)))
+        blocks = [(rows, vectors) for rows, vectors in blocks if vectors == shared]
 
     def variant(rows: int, vectors: int, tile_bytes: int, by_columns: bool) -> CpuGemm:
         row_steps, panels = ceil_div(p.m, rows), ceil_div(p.n, vectors * width)
@@ -98,6 +106,11 @@ def variants(p: Product, target: Target) -> list[Variant]:
         variant(*blocks[0], NEAR_CACHE // 3, by_columns),
     ]
     return list(dict.fromkeys(found))
+
+
+def _most_depth(p: Product) -> int:
+    """What a row of the tile must hold. Where the depth varies, the last vector that is gathered may reach past it."""
+    return p.k if is_fixed((p.exact.k,)) else ceil_div(high(p.exact.k), 8) * 8
 
 
 def _stretch(p: Product, gather: int) -> int:

@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,10 +10,11 @@ from gpucache.compiler.codegen import ctype, includes
 from gpucache.compiler.codegen.includes import Macros
 from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
 from gpucache.compiler.codegen.languages import SYNTAXES
+from gpucache.compiler.sizes import ceil_div, high
 from gpucache.compiler.target import Target
 from gpucache.compiler.variants.operands import Operands
 from gpucache.compiler.variants.product import Product
-from gpucache.compiler.variants.variant import SHORTLIST, Variant, ceil_div, power_of_two, price
+from gpucache.compiler.variants.variant import SHORTLIST, Variant, power_of_two, price
 
 MAX_HALF_TERMS = 256
 """A longer sum loses too much in half precision, and is kept in float."""
@@ -57,21 +57,22 @@ class GpuGemm(Variant):
 
     def step(self, p: Product) -> int:
         """How much of the depth a work item reads at once."""
-        return ctype.widest(4, p.k if self.chunk else p.channels)
+        return ctype.widest(4, p.exact.k if self.chunk else p.exact.channels)
 
-    def blocks(self, p: Product) -> tuple[int, int]:
-        return ceil_div(p.m, self.rows * self.threads_m), ceil_div(p.n, self.width * self.threads_n)
+    @property
+    def block(self) -> tuple[int, int]:
+        return self.rows * self.threads_m, self.width * self.threads_n
 
     def write(self, writer: KernelWriter, target: Target) -> Kernel:
         operands = Operands(writer)
         p = operands.product
-        in_half = target.precision == "fp16" and p.weight_dtype == np.float16 and p.k <= MAX_HALF_TERMS * self.split
-        in_half = in_half and "half_arithmetic" in target.features
+        in_half = target.precision == "fp16" and p.weight_dtype == np.float16 and "half_arithmetic" in target.features
+        in_half = in_half and high(p.exact.k) <= MAX_HALF_TERMS * self.split
         if in_half:
             writer.preludes[includes.prelude(f"half_arithmetic.{writer.syntax.extension}")] = None
         factor = "half" if in_half else p.sum_type
         given: Macros = {
-            **p.macros(*self.blocks(p)),
+            **p.macros(*p.blocks(self.block)),
             **self.settings(),
             "STEP": self.step(p),
             "GATHERS_IN_FLIGHT": 2 if p.computed else 8,
@@ -80,14 +81,13 @@ class GpuGemm(Variant):
             "Factor": factor,
             "add_product(sums, x, y)": "add_half_product(sums, x, y)" if in_half else "sums += x * y",
             "widened(sums)": f"from_half{self.width}(sums)" if in_half else "(sums)",
-            **operands.read_src(ctype.widest(4, p.channels), factor),
+            **operands.read_src(ctype.widest(4, p.exact.channels), factor),
             **operands.read_weights(factor, self.width, ceil_div(p.n, 8) * 8),
             **operands.destination(self.width),
         }
-        groups = p.batch * math.prod(self.blocks(p))
-        share = ceil_div(groups, target.limits.compute_units)
+        share = ceil_div(p.aimed_groups(self.block), target.limits.compute_units)
         resident = min(share, self.resident_groups, MAX_RESIDENT // self.threads)
-        return writer.finish(self.file, groups, self.threads, given, resident_groups=resident)
+        return writer.finish(self.file, p.groups(self.block), self.threads, given, resident_groups=resident)
 
     def unroll(self, p: Product) -> int:
         """Steps whose loads are in flight together."""
@@ -97,12 +97,12 @@ class GpuGemm(Variant):
     def load(self, p: Product, units: int) -> dict[str, float]:
         """What the busiest compute unit has to do, counted in the things that COSTS prices."""
         step, block_rows = self.step(p), self.rows * self.threads_m
-        groups = ceil_div(p.batch * math.prod(self.blocks(p)), units)
+        groups = ceil_div(p.aimed_groups(self.block), units)
         warps = groups * ceil_div(self.threads, 32)
         rounds = ceil_div(groups, self.resident_groups)
         chunks = ceil_div(p.k, self.chunk or p.k)
         steps = chunks * ceil_div(self.chunk or p.k, self.split * step)
-        gathers = chunks * ceil_div(block_rows * self.chunk // ctype.widest(4, p.channels), self.threads)
+        gathers = chunks * ceil_div(block_rows * self.chunk // ctype.widest(4, p.exact.channels), self.threads)
         addressing = 2 if p.pointwise else 14
         instructions = steps * (self.rows * (step * self.width + (2 if self.chunk else addressing)) + step * 2)
         instructions += gathers * (10 + addressing + 14 * p.computed) + self.rows * self.width * 6

@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,10 +14,11 @@ from gpucache.compiler.ir import Builder, Value, root
 from gpucache.compiler.ir.primitives import Conv
 from gpucache.compiler.passes.views import merge_views
 from gpucache.compiler.schedule.jobs import Job
+from gpucache.compiler.sizes import ceil_div, high, is_fixed
 from gpucache.compiler.target import Target
 from gpucache.compiler.variants.operands import Operands
 from gpucache.compiler.variants.product import Product
-from gpucache.compiler.variants.variant import SHORTLIST, Variant, ceil_div, power_of_two, price
+from gpucache.compiler.variants.variant import SHORTLIST, Variant, power_of_two, price
 from gpucache.compiler.variants.weights import packed
 from gpucache_schema import DataType, Layout
 
@@ -49,8 +49,9 @@ class MmaGemm(Variant):
     def threads(self) -> int:
         return 32 * self.warps_m * self.warps_n * self.split
 
-    def blocks(self, p: Product) -> tuple[int, int]:
-        return ceil_div(p.m, self.rows * self.warps_m), ceil_div(p.n, self.columns * self.warps_n)
+    @property
+    def block(self) -> tuple[int, int]:
+        return self.rows * self.warps_m, self.columns * self.warps_n
 
     def tile_bytes(self, p: Product) -> int:
         return (self.rows * self.warps_m + self.columns * self.warps_n) * (self.chunk // _piece(p) + 1) * 16
@@ -66,10 +67,10 @@ class MmaGemm(Variant):
         if copies := _copies_rows(p, writer.job):
             src: Macros = {"SRC": writer.access(root(operands.src), "src").name}
         else:
-            src = operands.read_src(ctype.widest(_piece(p), p.channels), None)
+            src = operands.read_src(ctype.widest(_piece(p), p.exact.channels), None)
         writer.preludes[includes.prelude(f"mma.{writer.syntax.extension}")] = None
         given: Macros = {
-            **p.macros(*self.blocks(p)),
+            **p.macros(*p.blocks(self.block)),
             **self.settings(),
             "TILES": self.tile_count(p),
             "WIDTH": width,
@@ -80,16 +81,17 @@ class MmaGemm(Variant):
             **self._second_operand(operands, width),
             **operands.destination(width),
         }
-        return writer.finish(self.file, p.batch * math.prod(self.blocks(p)), self.threads, given)
+        return writer.finish(self.file, p.groups(self.block), self.threads, given)
 
     def _second_operand(self, operands: Operands, width: int) -> Macros:
         p, writer, weights = operands.product, operands.writer, operands.weights
         if not weights:
-            columns, gather = _transposed(operands.node.inputs[1], writer), ctype.widest(_piece(p), p.k)
+            columns, gather = _transposed(operands.node.inputs[1], writer), ctype.widest(_piece(p), p.exact.k)
             read = writer.read(columns, Index.of(["(batch)", "(n)", "(k)"], columns.shape), gather, "weights")
             return {"GATHER_WEIGHTS": gather, "read_weights(batch, n, k)": read}
-        data = packed(weights, p.weight_dtype, 1, ceil_div(p.k, self.chunk) * self.chunk)
-        macros = {"WEIGHTS": writer.parameters.constant("weights", operands.node, data).name}
+        depth = _shared_depth(p) if p.varies else ceil_div(p.k, self.chunk) * self.chunk
+        buffer = writer.parameters.constant("weights", operands.node, packed(weights, p.weight_dtype, 1, depth))
+        macros: dict[str, int | str] = {"WEIGHTS": buffer.name, "WEIGHTS_DEPTH": depth}
         if p.integer:  # The source's zero point is taken off afterwards, times each column's sum.
             sums = np.pad(weights.values.reshape(p.n, -1).sum(1, dtype=np.int32), (0, 8 - p.n % 8))
             access = writer.parameters.constant("weight_sums", "weight_sums", sums)
@@ -99,14 +101,14 @@ class MmaGemm(Variant):
     def load(self, p: Product, units: int, copies: bool) -> dict[str, float]:
         """What the busiest compute unit has to do, counted in the things that COSTS prices."""
         block_rows, block_columns, piece = self.rows * self.warps_m, self.columns * self.warps_n, _piece(p)
-        groups = ceil_div(p.batch * math.prod(self.blocks(p)), units)
+        groups = ceil_div(p.aimed_groups(self.block), units)
         warps, chunks = groups * self.threads / 32, ceil_div(p.k, self.chunk)
         registers = min(255, 64 + self.rows * self.columns // 28)
         resident = min(65536 // (self.threads * registers), (200 << 10) // (self.tile_bytes(p) * self.stages))
         rounds = ceil_div(groups, max(1, resident))
         steps = chunks * self.chunk / piece / 2 / self.split
         row_loads, column_loads = (ceil_div(n * self.chunk // piece, self.threads) for n in (block_rows, block_columns))
-        gathers = 0 if copies else row_loads * piece // ctype.widest(piece, p.channels) * (1 + p.computed)
+        gathers = 0 if copies else row_loads * piece // ctype.widest(piece, p.exact.channels) * (1 + p.computed)
         gathers = chunks * (gathers + (0 if p.constant else column_loads * 4))
         instructions = chunks * (20.0 + row_loads * (4 if p.pointwise else 12) + column_loads * 4) + gathers * 16
         instructions += steps * (self.rows * self.columns / 128 + (self.rows + self.columns) / 16)
@@ -130,7 +132,7 @@ def variants(p: Product, job: Job, target: Target) -> list[Variant]:
     else:
         suits = target.half and p.sum_type == "float" and p.weight_dtype.kind == p.src_dtype.kind == "f"
     # With a fused window, gathering is the work, and the general variant spreads that over more work items.
-    if not (suits and p.computed <= 1 and p.m >= 8 and p.k >= 16 and "mma" in target.features):
+    if not (suits and p.computed <= 1 and high(p.exact.m) >= 8 and high(p.exact.k) >= 16 and "mma" in target.features):
         return []
     return [*_ranked(p, _copies_rows(p, job), target.group_size, target.local_memory, target.limits.compute_units)]
 
@@ -146,13 +148,21 @@ def _ranked(p: Product, copies: bool, group_size: int, local_memory: int, units:
         needed = rows * warps_m <= max(16, power_of_two(p.m)) and columns * warps_n <= max(16, power_of_two(p.n))
         if not needed or pieces < 2 * split or chunk > max(2 * piece, power_of_two(p.k)):
             continue
+        if p.varies and p.constant and ceil_div(p.k, chunk) * chunk > _shared_depth(p):
+            continue
         one = MmaGemm(rows, columns, warps_m, warps_n, split, chunk, 1)
-        chunks = ceil_div(p.k, chunk)
+        chunks = ceil_div(p.k, chunk) if is_fixed((p.exact.k,)) else ceil_div(p.k, chunk) + 1
         stages = min(local_memory // one.tile_bytes(p), chunks, 6)
         fits = one.tile_count(p) * one.tile_bytes(p) <= local_memory and 64 <= one.threads <= group_size
         if fits and stages >= min(2, chunks):
             found.append(MmaGemm(rows, columns, warps_m, warps_n, split, chunk, stages))
     return sorted(found, key=lambda variant: price(variant.load(p, units, copies), COSTS))[:SHORTLIST]
+
+
+def _shared_depth(p: Product) -> int:
+    """What the weights of a product that varies are padded to. Only the chunks that stay within it are used."""
+    unit = min(8 * _piece(p), max(2 * _piece(p), power_of_two(p.k)))
+    return ceil_div(p.k, unit) * unit
 
 
 def _piece(p: Product) -> int:
@@ -166,7 +176,7 @@ def _copies_rows(p: Product, job: Job) -> bool:
     if slot is None or slot.descriptor.layout is not Layout.DENSE:
         return False
     native = slot.descriptor.dtype in (DataType.FLOAT16, DataType.INT8)
-    return native and p.channels % _piece(p) == 0 and not (p.integer and p.padded)
+    return native and ctype.widest(_piece(p), p.exact.channels) == _piece(p) and not (p.integer and p.padded)
 
 
 def _transposed(operand: Value, writer: KernelWriter) -> Value:

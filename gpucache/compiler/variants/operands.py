@@ -9,9 +9,10 @@ from gpucache.compiler.codegen import ctype, pieces
 from gpucache.compiler.codegen.includes import Macros
 from gpucache.compiler.codegen.index import Index
 from gpucache.compiler.codegen.kernel import KernelWriter
+from gpucache.compiler.codegen.sizes import c_size
 from gpucache.compiler.ir.primitives import Conv, MatMul, Weights
+from gpucache.compiler.sizes import Size, Symbolic, ceil_div
 from gpucache.compiler.variants.product import Product
-from gpucache.compiler.variants.variant import ceil_div
 from gpucache.compiler.variants.weights import pack, packed
 
 
@@ -26,14 +27,17 @@ class Operands:
         self.weights = node.op.weights if isinstance(node.op, Conv) else None
 
     def destination(self, width: int) -> Macros:
-        return self.writer.destination(self.product.n, width, self.node.output)
+        return self.writer.destination(self.product.exact.n, width, self.node.output)
 
-    def read_src(self, gather: int, factor: str | None, segment: int = 0) -> Macros:
+    def read_src(self, gather: int, factor: str | None, segment: Size = 0) -> Macros:
         """`gather` channels, as factors if their type is given. Outside the image they are the zero point."""
         p, writer = self.product, self.writer
         if p.pointwise:
             macro = "read_src(row, channel)"
-            elements = writer.read(self.src, Index("(row)", "(channel)", p.channels, segment), gather, "src")
+            if isinstance(segment, Symbolic):
+                elements = writer.read_in_row(self.src, "(row)", "(channel)", segment, gather, "src")
+            else:
+                elements = writer.read(self.src, Index("(row)", "(channel)", p.exact.channels, segment), gather, "src")
         else:
             macro, at = "read_src(image, y, x, channel)", ["(image)", "(y)", "(x)", "(channel)"]
             if p.padded:
@@ -84,17 +88,21 @@ class Operands:
 
     def _tensor(self, width: int) -> str:
         """Columns past the end repeat the last ones."""
-        p, source, piece = self.product, self.node.inputs[1], ctype.widest(width, self.product.n)
-        kind = ctype.register(source.dtype)
+        source, (_, _, n, k, _) = self.node.inputs[1], self.product.exact
+        kind, piece = ctype.register(source.dtype), ctype.widest(width, n)
+        row, column = f"batch * {c_size(k)} + (k)", "(first) + (offset)"
+        if isinstance(n, Symbolic) and not self.writer.target.gpu:
+            return self.writer.read_in_row(source, row, column, n, width, "weights")
 
         def body() -> list[str]:
-            part = self.writer.read(source, Index("row", f"min(column + lane, {p.n - piece})", p.n), piece, "weights")
+            place = Index("row", f"min(column + lane, {c_size(n - piece)})", n)
+            part = self.writer.read(source, place, piece, "weights")
             if piece == width:
                 return ["const int lane = 0;", f"return {part};"]
             return pieces.joined(kind, width, piece, part, unrolled=True)
 
         function = self.writer.function("read", "weights", ctype.vector(kind, width), "", body)
-        return f"{function}(ARGUMENTS, batch * {p.k} + (k), (first) + (offset))"
+        return f"{function}(ARGUMENTS, {row}, {column})"
 
     def _per_block(self, name: str, table: NDArray[Any], width: int, panel: int) -> str:
         blocks, dtype = table.shape[1], table.dtype if table.dtype.itemsize < 4 else np.dtype(np.float32)

@@ -7,8 +7,9 @@ from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
 from gpucache.compiler.codegen.values import Values
 from gpucache.compiler.ir.primitives import Compute, Reduce
 from gpucache.compiler.schedule.jobs import Job
+from gpucache.compiler.sizes import Shape, Size, ceil_div, is_fixed, is_multiple, smaller
 from gpucache.compiler.target import Target
-from gpucache.compiler.variants.variant import Variant, ceil_div
+from gpucache.compiler.variants.variant import Variant
 from gpucache_schema import Layout
 
 
@@ -23,13 +24,14 @@ class Pointwise(Variant):
     def write(self, writer: KernelWriter, target: Target) -> Kernel:
         job = writer.job
         size, sliced = job.group.written.size, job.destination.descriptor.layout is Layout.PHWC4
-        length = (1, *(job.destination.descriptor.shape if sliced else _shape(job)))[-1]
-        items = target.cpu_items(size * _reads(job))
-        if not sliced and not self.by_rows and (length % self.width or size // length < items):
+        length: Size = (1, *(job.destination.descriptor.shape if sliced else _shape(job)))[-1]
+        items = target.cpu_items(job.aim(size) * _reads(job))
+        if not sliced and not self.by_rows and (not is_multiple(length, self.width) or job.aim(size // length) < items):
             length = self.width
         rows, vectors = size // length, ceil_div(length, self.width)
-        groups = ceil_div(rows * vectors, self.group_size) if target.gpu else min(items, rows)
+        groups = ceil_div(rows * vectors, self.group_size) if target.gpu else smaller(items, rows)
         given = {"ROWS": rows, "LENGTH": length, "WIDTH": self.width, "SLICED": sliced}
+        given["OVERLAPS"] = not sliced and is_fixed((length,)) and not is_multiple(length, self.width)
         return writer.finish(self.file, groups, self.group_size, {**given, **writer.destination(length, self.width)})
 
 
@@ -42,18 +44,18 @@ def variants(job: Job, target: Target) -> list[Variant]:
     divisor = length if job.group.update else output.size  # An Update's vectors stay inside its rows.
     if not target.gpu:
         width, segment = values.cpu_vectors(output, 1 if job.group.update else length, divisor)
-        return [Pointwise(width, 1, by_rows=bool(segment))]
+        return [Pointwise(width, 1, by_rows=segment != 0)]
     limit = min(8 if job.destination.descriptor.dtype.numpy.itemsize < 4 else 4, values.syntax.widest_vector)
     width = values.whole_width(output, ctype.widest(limit, divisor))
     widths = [w for w in (8, 4, 2, 1) if w <= width]
     # A small job is spread over more work items, as its time is that of one of them.
-    busy = [w for w in widths if output.size // w >= 128 * target.limits.compute_units or _reads(job) == 1]
+    busy = [w for w in widths if job.aim(output.size) // w >= 128 * target.limits.compute_units or _reads(job) == 1]
     first = (busy or widths[-1:])[0]
     options = [(first, group_size), *((w, group_size) for w in widths), (first, target.group_size)]
     return [Pointwise(*option) for option in dict.fromkeys(options)]
 
 
-def _shape(job: Job) -> tuple[int, ...]:
+def _shape(job: Job) -> Shape:
     """Of what is written."""
     return (job.group.update.inputs[1] if job.group.update else job.group.output).shape
 
@@ -61,4 +63,5 @@ def _shape(job: Job) -> tuple[int, ...]:
 def _reads(job: Job) -> int:
     """About how many elements are read for each that is written."""
     counts = [node.op.reads for node in job.group.nodes if isinstance(node.op, Compute)]
-    return max([1, *counts, *(node.inputs[0].shape[1] for node in job.group.nodes if isinstance(node.op, Reduce))])
+    counts += [job.aim(node.inputs[0].shape[1]) for node in job.group.nodes if isinstance(node.op, Reduce)]
+    return max([1, *counts])

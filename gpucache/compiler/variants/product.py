@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,23 +13,36 @@ from gpucache.compiler.codegen.includes import Macros
 from gpucache.compiler.ir import Node, Value, root
 from gpucache.compiler.ir.primitives import Compute, Conv, View, Window
 from gpucache.compiler.schedule.jobs import Job
+from gpucache.compiler.sizes import Shape, Size, at_most, ceil_div, factor, is_fixed, product
 from gpucache.compiler.target import Target
+
+
+class Extents(NamedTuple):
+    """`batch` times [m, k] by [k, n]."""
+
+    batch: Size
+    m: Size
+    n: Size
+    k: Size
+    channels: Size
+    """Of the source: k is this times the window's taps."""
 
 
 @dataclass(frozen=True)
 class Product:
-    """`batch` times [m, k] by [k, n]. Two that are equal have the same variants."""
+    """Two that are equal have the same variants."""
 
+    exact: Extents
+    """What kernels are written with. The five numbers after it are its values at the aim, and rank the variants."""
     batch: int
     m: int
     n: int
     k: int
     channels: int
-    """Of the source: k is this times the window's taps."""
     window: Window
-    src_size: tuple[int, ...]
+    src_size: Shape
     """The source's height and width."""
-    size: tuple[int, ...]
+    size: Shape
     """The output's."""
     pointwise: bool
     """Whether row m is just the source's row m."""
@@ -48,24 +61,24 @@ class Product:
         node = job.group.anchor
         assert node is not None
         src, out = node.inputs[0], node.output
+        batch: Size
         if isinstance(node.op, Conv):
             window, size, batch, weight_dtype = node.op.window, out.shape[1:3], 1, node.op.weights.values.dtype
             weight_dtype = np.dtype(np.float16) if weight_dtype.kind == "f" and target.half else weight_dtype
         else:
             window, size, batch, weight_dtype = Window(), src.shape[1:3], out.shape[0], node.inputs[1].dtype
         steps = zip(size, window.stride, window.size, window.dilation, src.shape[1:3], strict=True)
-        beyond = any((count - 1) * stride + (taps - 1) * gap >= limit for count, stride, taps, gap, limit in steps)
+        inside = all(at_most((n - 1) * stride + (taps - 1) * gap + 1, limit) for n, stride, taps, gap, limit in steps)
+        rows, channels = product(out.shape[:-1]) // batch, src.shape[-1]
+        exact = Extents(batch, rows, out.shape[-1], math.prod(window.size) * channels, channels)
         return cls(
-            batch=batch,
-            m=out.size // out.shape[-1] // batch,
-            n=out.shape[-1],
-            k=math.prod(window.size) * src.shape[-1],
-            channels=src.shape[-1],
+            exact=exact,
+            **{name: job.aim(size) for name, size in exact._asdict().items()},
             window=window,
             src_size=src.shape[1:3],
             size=size,
             pointwise=(window.size, window.stride, window.before, size) == ((1, 1), (1, 1), (0, 0), src.shape[1:3]),
-            padded=beyond or any(window.before),
+            padded=not inside or window.before != (0, 0),
             computed=_cost(root(src), set(job.group.nodes)),
             src_dtype=src.dtype,
             weight_dtype=weight_dtype,
@@ -81,9 +94,26 @@ class Product:
     def integer(self) -> bool:
         return self.sum_dtype.kind != "f"
 
-    def macros(self, row_blocks: int, column_blocks: int) -> Macros:
+    @property
+    def varies(self) -> bool:
+        """If so, all its variants pack the weights alike, as other bands have the same product."""
+        return not is_fixed(self.exact)
+
+    def blocks(self, block: tuple[int, int]) -> tuple[Size, Size]:
+        """How many of that many rows and columns cover one batch's output, on each axis."""
+        return ceil_div(self.exact.m, block[0]), ceil_div(self.exact.n, block[1])
+
+    def groups(self, block: tuple[int, int]) -> Size:
+        return self.exact.batch * product(self.blocks(block))
+
+    def aimed_groups(self, block: tuple[int, int]) -> int:
+        return self.batch * ceil_div(self.m, block[0]) * ceil_div(self.n, block[1])
+
+    def macros(self, row_blocks: Size, column_blocks: Size) -> Macros:
         """The sizes that product.h is given."""
-        sizes = {"M": self.m, "N": self.n, "K": self.k, "CHANNELS": self.channels, "POINTWISE": self.pointwise}
+        _, m, n, k, channels = self.exact
+        sizes = {"M": m, "N": n, "K": k, "CHANNELS": channels, "POINTWISE": self.pointwise}
+        sizes |= {"N_FACTOR": factor(n), "K_FACTOR": factor(k), "K_VARIES": not is_fixed((k,))}
         sizes |= {"ROW_BLOCKS": row_blocks, "COLUMN_BLOCKS": column_blocks}
         if not self.pointwise:
             sizes["SRC_HEIGHT"], sizes["SRC_WIDTH"] = self.src_size

@@ -10,8 +10,9 @@ from gpucache.compiler.expressions.tree import Variable, constant, register
 from gpucache.compiler.ir import Node
 from gpucache.compiler.ir.primitives import Reduce, combine, identity
 from gpucache.compiler.schedule.jobs import Job
+from gpucache.compiler.sizes import ceil_div, high, is_fixed, is_multiple, smaller
 from gpucache.compiler.target import Target
-from gpucache.compiler.variants.variant import Variant, ceil_div, power_of_two
+from gpucache.compiler.variants.variant import Variant, power_of_two
 from gpucache_schema import Layout
 
 
@@ -25,7 +26,8 @@ class Rows(Variant):
     def write(self, writer: KernelWriter, target: Target) -> Kernel:
         nodes, normalising = _reductions(writer.job), bool(writer.job.group.row_reductions)
         rows, length, _ = nodes[0].inputs[0].shape
-        place = Index("(row)", "(column)", length, length if length % self.width else 0)
+        ragged, fixed = not is_multiple(length, self.width), is_fixed((length,))
+        place = Index("(row)", "(column)", length, length if ragged else 0)
         declarations, reductions = [], list[Macros]()
         for n, node in enumerate(nodes):
             dtype, result, partials = node.output.dtype, f"reduced{n}", f"partials{n}"
@@ -33,12 +35,15 @@ class Rows(Variant):
             if self.lanes > 1:
                 declarations.append(f"LOCAL_MEMORY {ctype.register(dtype)} {partials}[GROUP_SIZE];")
             names = {"result": result, "partials": partials, "rounded(x)": ctype.narrowed(dtype, 1, "(x)")}
-            reductions.append({**_reduction(writer, node, "read_src(row, column)", place, self.width), **names})
+            vectors = _reduction(writer, node, "read_src(row, column)", place, self.width)
+            tail = _reduction(writer, node, "read_element(row, column)", place, 1) if ragged and not fixed else {}
+            reductions.append({**vectors, **tail, **names})
         store_width = 4 if writer.job.destination.descriptor.layout is Layout.PHWC4 else self.width
         sizes = {"ROWS": rows, "LENGTH": length, "STORE_WIDTH": store_width, "NORMALISING": normalising}
+        sizes |= {"MAX_LENGTH": high(length), "OVERLAPS": ragged and fixed, "HAS_TAIL": ragged and not fixed}
         dst = writer.destination(length, store_width) if normalising else writer.destination(1, 1, nodes[0].output)
         given: Macros = {**self.settings(), **sizes, "DECLARATIONS": " ".join(declarations), **dst}
-        items = min(rows, target.cpu_items(rows * length * (len(nodes) + 1)))
+        items = smaller(rows, target.cpu_items(writer.job.aim(rows * length) * (len(nodes) + 1)))
         groups = ceil_div(rows, self.group_size // self.lanes) if target.gpu else items
         return writer.finish(self.file, groups, self.group_size, given, {"reduce_row.h": reductions})
 
@@ -63,7 +68,7 @@ class Columns(Variant):
             **writer.destination(inner, self.width, node.output),
         }
         count = outer * inner // self.width
-        items = min(count, target.cpu_items(source.size))
+        items = smaller(count, target.cpu_items(writer.job.aim(source.size)))
         groups = ceil_div(count, self.group_size // self.lanes) if target.gpu else items
         return writer.finish(self.file, groups, self.group_size, given)
 
@@ -73,9 +78,9 @@ def variants(job: Job, target: Target) -> list[Variant]:
     family = Rows if inner == 1 else Columns
     width = ctype.widest(4 if target.gpu else 16, length if inner == 1 else inner)
     if not target.gpu:  # A row's last vector may overlap the one before it.
-        overlapping = inner == 1 and length > 8 and job.destination.descriptor.layout is Layout.DENSE
+        overlapping = inner == 1 and high(length) > 8 and job.destination.descriptor.layout is Layout.DENSE
         return [family(max(width, 8) if overlapping else width, 1, 1)]
-    steps, results = (length // width, outer) if inner == 1 else (length, outer * inner // width)
+    steps, results = map(job.aim, (length // width, outer) if inner == 1 else (length, outer * inner // width))
     # Enough lanes to fill the device, or to leave each just one step. Neighbouring lanes of a row read neighbours.
     filling = power_of_two(ceil_div(1024 * target.limits.compute_units, results))
     most = min(power_of_two(steps), target.group_size)

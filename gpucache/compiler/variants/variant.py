@@ -31,10 +31,6 @@ class Variant(ABC):
         return " ".join([PurePath(self.file).stem, *settings])
 
 
-def ceil_div(count: int, size: int) -> int:
-    return -(-count // size)
-
-
 def power_of_two(count: int) -> int:
     """The least power of two that is at least `count`."""
     return 1 << (count - 1).bit_length()

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpucache.compiler.ir.primitives import Weights
-from gpucache.compiler.variants.variant import ceil_div
+from gpucache.compiler.sizes import ceil_div
 from gpucache_schema import TensorDescriptor
 
 

@@ -45,7 +45,7 @@ def port_names(model: Model, signature: Signature, kind: str, extra: Sequence[in
     return ports
 
 
-def input_shapes(model: Model, signatures: list[Signature], recipe: Recipe) -> dict[Tensor, tuple[int, ...]]:
+def input_shapes(model: Model, signatures: list[Signature], recipe: Recipe) -> dict[Tensor, InputShape]:
     inputs = [
         (signature.key, name, model.subgraphs[signature.subgraph].tensors[index])
         for signature in signatures
@@ -60,7 +60,7 @@ def input_shapes(model: Model, signatures: list[Signature], recipe: Recipe) -> d
             raise OptionError(f"{problem}; the inputs are {[name for _, name, _ in inputs]}")
         if len(wanted.shape) > MAX_RANK or min(wanted.shape, default=0) < 0:
             raise OptionError(f"{list(wanted.shape)} is no shape: give at most {MAX_RANK} sizes, none negative")
-        shapes.update(dict.fromkeys(named, wanted.shape))
+        shapes.update(dict.fromkeys(named, wanted))
     return shapes
 
 
@@ -74,7 +74,7 @@ def changed_shapes(model: Model, shapes: Sequence[InputShape]) -> tuple[InputSha
     def own(wanted: str) -> set[tuple[int, ...]]:
         return {tensor.shape for name, tensor in inputs if wanted in (name, tensor.name) or (only and not wanted)}
 
-    return tuple(shape for shape in shapes if own(shape.name) != {shape.shape})
+    return tuple(shape for shape in shapes if shape.ranges or own(shape.name) != {shape.shape})
 
 
 def describe(tensor: Tensor, shape: tuple[int, ...]) -> TensorDescriptor:

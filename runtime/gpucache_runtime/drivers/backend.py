@@ -1,7 +1,7 @@
 """A driver's memory, launches and queue. Sessions and device tensors are written against this alone."""
 
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeAlias
 
@@ -21,13 +21,16 @@ class Launch(Protocol):
 
     operation: Operation
 
+    def resize(self, sizes: Sequence[int]) -> None:
+        """Take the work groups and the ints from the values of the model's sizes. Its batches are void afterwards."""
+
 
 class Staging(Protocol):
     """Carries one port's bytes between the host and the device, without waiting."""
 
     def send(self, memory: Memory, array: NDArray[Any]) -> None: ...
 
-    def fetch(self, memory: Memory) -> None: ...
+    def fetch(self, memory: Memory, descriptor: TensorDescriptor) -> None: ...
 
     def result(self) -> NDArray[Any]:
         """A new array with what was fetched. The backend must have waited since."""
@@ -59,13 +62,16 @@ class Backend(Protocol):
 
     def fill(self, memory: Memory, byte: int, size: int) -> None: ...
 
-    def staging(self, descriptor: TensorDescriptor) -> Staging: ...
+    def staging(self, size: int) -> Staging:
+        """For up to that many bytes at a time."""
 
     def load(self, program: Program, binary: bytes | None) -> Any:
         """From the binary, or without one from the source."""
 
     def launch(self, program: Any, operation: Operation, memories: Sequence[Memory]) -> Any:
         """A Launch. `memories` are those of the refs and then of the objects."""
+
+    def enqueue(self, launches: Iterable[Any]) -> None: ...
 
     def batch(self, launches: Sequence[Any]) -> Action:
         """Each call of the result enqueues the launches."""
@@ -127,6 +133,12 @@ def packed_scalars(arguments: Arguments) -> list[bytes]:
     """The kernel's last parameters, as the device takes them."""
     ints = [struct.pack("=q" if scalar.wide else "=i", scalar.value) for scalar in arguments.ints]
     return ints + [struct.pack("=f", scalar.value) for scalar in arguments.floats]
+
+
+def sized_ints(arguments: Arguments) -> list[tuple[int, int]]:
+    """For each int that follows a size: its position among the kernel's parameters, and the index of that size."""
+    first = len(arguments.refs) + len(arguments.objects)
+    return [(position, scalar.size) for position, scalar in enumerate(arguments.ints, first) if scalar.size >= 0]
 
 
 def mismatch(operation: Operation, fault: str) -> DeviceError:

@@ -19,13 +19,25 @@ class Trial(NamedTuple):
 def trials(model: CompiledModel, program: int) -> dict[str, Trial]:
     """One launch for each way in which a program's kernels are launched, by a text that names that way."""
     found: dict[str, Trial] = {}
-    for operation in model.operations():
-        grid = operation.grid if max(operation.grid) >= SMALL_GRID else "small"
-        way = f"{operation.kernel} {operation.work_group} {grid}"
-        if operation.program == program and way not in found:
-            arguments = operation.arguments
-            operands = [model.tensors[ref.tensor].descriptor for ref in arguments.refs]
-            operands += [owned.descriptor for owned in arguments.objects]
-            bare = replace(operation, arguments=replace(arguments, objects=()))
-            found[way] = Trial(bare, tuple(replace(operand, data=None, quantization=None) for operand in operands))
+    for operation in (operation for operation in model.operations() if operation.program == program):
+        for grid in _grids(operation):
+            way = f"{operation.kernel} {operation.work_group} {grid if max(grid) >= SMALL_GRID else 'small'}"
+            if way not in found:
+                bare = replace(operation, arguments=replace(operation.arguments, objects=()), grid=grid)
+                found[way] = Trial(bare, _operands(model, operation))
     return found
+
+
+def _grids(operation: Operation) -> list[tuple[int, ...]]:
+    """A grid that varies is tried small, and also large if it can be. Its kernel does nothing in a trial."""
+    if operation.groups < 0:
+        return [operation.grid]
+    large = SMALL_GRID * 4 * operation.work_group[0], *operation.grid[1:]
+    return [operation.work_group, large] if max(operation.grid) >= SMALL_GRID else [operation.work_group]
+
+
+def _operands(model: CompiledModel, operation: Operation) -> tuple[TensorDescriptor, ...]:
+    tensors = (model.tensors[ref.tensor] for ref in operation.arguments.refs)
+    operands = [replace(tensor.descriptor, shape=()) if tensor.sizes else tensor.descriptor for tensor in tensors]
+    operands += [owned.descriptor for owned in operation.arguments.objects]
+    return tuple(replace(operand, data=None, quantization=None) for operand in operands)

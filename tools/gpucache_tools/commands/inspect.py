@@ -20,7 +20,7 @@ from gpucache_tools.models import load_model
 def command(arguments: bool, tensors: bool, show_source: bool, as_json: bool, **load: Any) -> None:
     """Show what a model was compiled to: steps, ops, tensors, memory and kernel source.
 
-    A .gpum file is shown as it is, and needs no device. Steps that run on the host say `host`, `if` or `while`.
+    A .gpum file is shown as it is, and needs no device. Steps on the host say `host`, `if`, `while` or `count`.
     """
     model = _compiled(**load)
     if show_source:
@@ -61,7 +61,7 @@ def _overview(model: CompiledModel, facts: dict[str, Any]) -> dict[str, str]:
     identity, recipe, operations = model.device.identity, model.recipe, list(model.operations())
     storages = Counter(f"{tensor['layout']} {tensor['storage']}" for tensor in facts["tensors"])
     steps = facts["setup"] + [step for signature in facts["signatures"] for step in signature["steps"]]
-    on_host = [step for step in steps if step["kind"] not in ("launch", "else", "do")]
+    on_host = [step for step in steps if step["kind"] not in ("launch", "else", "do", "band", "require")]
     host = [op for step in on_host for op in step.get("ops") or [step["kind"].upper()]]
     return {
         "device": f"{identity.device_name} ({identity.platform_name} {identity.driver_version})",
@@ -79,6 +79,9 @@ def _rows(step: dict[str, Any], tensors: list[dict[str, Any]], with_arguments: b
     if "condition" in step:
         yield [indent + step["kind"], "", "", "", f"the host reads tensor {step['condition']}"]
         return
+    if "text" in step:
+        yield [indent + step["kind"], "", "", "", step["text"]]
+        return
     sizes = ("x".join(map(str, step.get(name, ()))) for name in ("grid", "work_group"))
     what = step["variant" if "kernel" in step else "executor"]
     yield [indent + step.get("kernel", "host"), what, *sizes, output.few(step["ops"], 99 if with_arguments else 4)]
@@ -91,7 +94,8 @@ def _rows(step: dict[str, Any], tensors: list[dict[str, Any]], with_arguments: b
 
 
 def _tensor(facts: dict[str, Any]) -> str:
-    text = f"{facts['type']}{facts['shape']} {facts['layout']} {facts['storage']}"
+    shape = ", ".join(map(str, facts.get("sizes") or facts["shape"]))
+    text = f"{facts['type']}[{shape}] {facts['layout']} {facts['storage']}"
     if (quantization := facts["quantization"]) and len(quantization.scales) == 1:
         return f"{text}, scale {quantization.scales[0]:.6g}, zero point {quantization.zero_points[0]}"
     return text

@@ -30,7 +30,8 @@ from gpucache_tools.models import title
     "Repeat it for several. Its kernels are not timed.",
 )
 @options.shape_option(
-    help="An input's shape, such as image=8,224,224,3. Naming an input again starts another set of shapes."
+    help="An input's shape, such as image=8,224,224,3, or with a range: ids=1,tokens:1..512 (add @128 for a typical "
+    "size). Naming an input again starts another set of shapes."
 )
 @options.recipe
 @options.tune("quick")
@@ -58,7 +59,8 @@ def command(
         raise click.UsageError("--name names one model.")
     results: list[dict[str, Any]] = []
     for source, place, shape_set in jobs:
-        label = " ".join([title(source, None), *(f"{name}={list(s)}".lstrip("=") for name, s in shape_set.items())])
+        texts = (f"{name}=[{', '.join(map(str, axes))}]".lstrip("=") for name, axes in shape_set.items())
+        label = " ".join([title(source, None), *texts])
         results.append({"model": source, "shapes": shape_set})
         try:
             with output.progress(label) as progress:

@@ -21,5 +21,6 @@ def resnet50(**sizes: Any) -> bytes:
     return to_tflite(architectures.resnet50(**sizes))
 
 
-def encoder(**sizes: Any) -> bytes:
-    return to_tflite(architectures.encoder(**sizes))
+def encoder(*, free: bool = False, **sizes: Any) -> bytes:
+    """With `free`, it takes any batch and up to `tokens` tokens."""
+    return to_tflite(architectures.encoder(**sizes), free_sizes=free)

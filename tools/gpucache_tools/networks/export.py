@@ -9,11 +9,13 @@ from gpucache.frontends.tflite.file.writer import ModelWriter
 from gpucache_tools.networks.layers import Layer, Network
 
 SAME, VALID = 0, 1
+INT32 = 2
 ACTIVATIONS = {"": 0, "RELU": 1, "RELU6": 3}
 
 
-def to_tflite(network: Network) -> bytes:
-    exporter, tensors = _Exporter(), dict[Layer, int]()
+def to_tflite(network: Network, *, free_sizes: bool = False) -> bytes:
+    """With `free_sizes`, a sequence's batch and length are read with SHAPE, as converters write a dynamic model."""
+    exporter, tensors = _FreeExporter() if free_sizes else _Exporter(), dict[Layer, int]()
     for layer in network.layers:
         operands = *(tensors[x] for x in layer.inputs), *layer.weights
         tensors[layer] = getattr(exporter, layer.kind)(layer.shape, *operands, **layer.options)
@@ -36,6 +38,10 @@ class _Exporter:
 
     def reshape(self, x: int, *shape: int) -> int:
         return self.op("RESHAPE", shape, x, _ints(-1, *shape[1:]))
+
+    def per_key(self, x: int, shape: Sequence[int]) -> int:
+        """[batch, length] as [batch, 1, 1, length]."""
+        return self.reshape(x, *shape)
 
     def transpose(self, x: int, *axes: int) -> int:
         return self.op("TRANSPOSE", [self.shape(x)[axis] for axis in axes], x, _ints(*axes))
@@ -89,7 +95,7 @@ class _Exporter:
         return self.op("ADD", shape, self.op("MUL", shape, normal, scale), shift)
 
     def mask_bias(self, shape: Any, mask: int, hidden: float) -> int:
-        shown = self.reshape(self.op("CAST", self.shape(mask), mask), *shape)
+        shown = self.per_key(self.op("CAST", self.shape(mask), mask), shape)
         return self.op("MUL", shape, self.op("SUB", shape, np.float32(1), shown), np.float32(hidden))
 
     def attention(self, shape: Any, query: int, key: int, value: int, bias: int, heads: int) -> int:
@@ -103,6 +109,39 @@ class _Exporter:
         shares = self.op("SOFTMAX", square, self.op("ADD", square, scores, bias), beta=1.0)
         mixed = self.op("BATCH_MATMUL", self.shape(value), shares, value)
         return self.reshape(self.transpose(mixed, 0, 2, 1, 3), *shape)
+
+
+class _FreeExporter(_Exporter):
+    def __init__(self) -> None:
+        super().__init__()
+        self._sizes: list[int] = []
+        """The scalar tensors that hold the batch and the length."""
+
+    def integers(self, name: str, shape: Sequence[int], *operands: Any, **options: Any) -> int:
+        return self.op(name, shape, *operands, dtype=np.int32, **options)
+
+    def packed(self, *sizes: Any) -> int:
+        return self.integers("PACK", [len(sizes)], *sizes, valuesCount=len(sizes))
+
+    def input(self, shape: Any, name: str, dtype: type) -> int:
+        x = self.writer.input(name, shape, dtype, shape_signature=(-1, -1))
+        if not self._sizes:
+            whole = self.integers("SHAPE", [2], x, outType=INT32)
+            ends = ((_ints(axis), _ints(axis + 1), _ints(1)) for axis in (0, 1))
+            self._sizes = [self.integers("STRIDED_SLICE", (), whole, *each, shrinkAxisMask=1) for each in ends]
+        return x
+
+    def reshape(self, x: int, *shape: int) -> int:
+        return self.op("RESHAPE", shape, x, self.packed(*self._sizes, *map(np.int32, shape[2:])))
+
+    def per_key(self, x: int, shape: Sequence[int]) -> int:
+        batch, length = self._sizes
+        return self.op("RESHAPE", shape, x, self.packed(batch, np.int32(1), np.int32(1), length))
+
+    def embed(self, shape: Any, ids: int, words: Any, positions: Any) -> int:
+        places = self.integers("RANGE", shape[1:2], np.int32(0), self._sizes[1], np.int32(1))
+        own = self.op("GATHER", shape[1:], positions[0], places)
+        return self.op("ADD", shape, self.op("GATHER", shape, words, ids), own)
 
 
 def _ints(*values: int) -> np.ndarray:

@@ -8,6 +8,7 @@ from gpucache.compiler.ir import Block, Builder, Value
 from gpucache.compiler.ir.custom import CustomRule
 from gpucache.compiler.nn import require
 from gpucache.compiler.nn.filters import Filter
+from gpucache.compiler.sizes import Shape
 from gpucache.errors import UnsupportedError
 from gpucache.frontends.tflite.file.checks import MAX_OPS
 from gpucache.frontends.tflite.file.model import Model, Tensor
@@ -38,7 +39,7 @@ class Context:
         """For each dequantized constant, the smaller one that it came from."""
         self.filters: dict[Hashable, Filter] = {}
         """Constant weights, so that the ops which share them share one packed copy."""
-        self.shapes: dict[Tensor, tuple[int, ...]] = {}
+        self.shapes: dict[Tensor, Shape] = {}
         self.refused: dict[str, dict[str, None]] = {}
         """The positions of the ops that cannot run, by the op and the reason."""
         self.steps = 0
@@ -52,16 +53,21 @@ class Context:
 
     @contextmanager
     def attempt(self, *, strict: bool = False) -> Iterator[Attempt]:
-        """Undo what is lowered inside unless it is accepted. A strict attempt ends at an op that cannot run."""
+        """Undo what is lowered inside unless it is accepted.
+
+        A strict attempt ends at an op that cannot run, and at a size that comes from data.
+        """
         nodes, written, was_strict = self.builder.block.nodes, dict(self.state.written), self.strict
         attempt, count, self.strict = Attempt(self.steps), len(nodes), strict or was_strict
+        could_count = self.builder.may_count
+        self.builder.may_count = could_count and not strict
         try:
             yield attempt
         except UnsupportedError:
             if not strict:
                 raise
         finally:
-            self.strict = was_strict
+            self.strict, self.builder.may_count = was_strict, could_count
             if not attempt.accepted:
                 del nodes[count:]
                 self.state.written = written

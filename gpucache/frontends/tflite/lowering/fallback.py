@@ -5,13 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gpucache.compiler.ir import Value
 from gpucache.compiler.ir.primitives import Host
+from gpucache.compiler.nn.counts import DataDependent
+from gpucache.compiler.sizes import Symbolic, Undecided
 from gpucache.errors import UnsupportedError
 from gpucache.frontends.tflite.file.model import DTYPES, Model, Operator, Subgraph
 from gpucache.frontends.tflite.file.options import called_subgraphs
 from gpucache.frontends.tflite.file.packing import pack
 from gpucache.frontends.tflite.lowering.frame import Frame
-from gpucache.frontends.tflite.lowering.op import DataDependent
 from gpucache.frontends.tflite.lowering.types import dtype_of
 from gpucache.host.litert import output_shapes
 from gpucache_schema import Arguments, DataObject, TensorDescriptor
@@ -45,6 +47,9 @@ class Fallback:
             return False
         if any(tensors[n].variable for n in operator.inputs if n >= 0):
             return False
+        operands = (x for n in operator.inputs if isinstance(x := frame.values.get(n), Value))
+        if varying := [size for x in operands for size in x.shape if isinstance(size, Symbolic)]:
+            raise Undecided(varying[0], f"{reason}, and the fallback takes only fixed shapes")
         for index in operator.outputs:
             frame.values.pop(index, None)
             frame.pending[index] = self.compute
@@ -71,7 +76,7 @@ class Fallback:
         graph.tensors = [tensors[n] for n in read + made]
         for n, value in known.items():
             data = None if value.data is None else np.ascontiguousarray(value.data).reshape(-1).view(np.uint8)
-            graph.tensors[places[n]] = replace(tensors[n], shape=value.shape, data=data, sparsity=None)
+            graph.tensors[places[n]] = replace(tensors[n], shape=tuple(map(int, value.shape)), data=data, sparsity=None)
         graph.inputs, graph.outputs = [places[n] for n in inputs], [places[n] for n in outputs]
         if any(op.name == "HASHTABLE" for op in operators):
             operators = [op for op in frame.graph.operators if op.name == "CALL_ONCE"] + operators

@@ -9,6 +9,7 @@ from gpucache.compiler.ir import Value
 from gpucache.compiler.nn import require
 from gpucache.compiler.nn.elementwise import cast
 from gpucache.compiler.nn.quantization import quantize
+from gpucache.compiler.sizes import Size, product
 from gpucache.errors import UnsupportedError
 from gpucache.frontends.tflite.file.checks import MAX_RANK
 from gpucache.frontends.tflite.file.constants import array_of
@@ -51,14 +52,14 @@ class Frame:
             raise UnsupportedError("on resource tensors")
         return value
 
-    def variable(self, index: int, shape: Sequence[int]) -> Value:
+    def variable(self, index: int, shape: Sequence[Size]) -> Value:
         """An op's state, in the shape that the op needs. As in LiteRT, int8 starts at its zero point."""
         tensor, state = self.graph.tensors[index], self.context.state
         if index in self.values or tensor.data is not None:
             return self.context.builder.reshape(self.read(index), shape)
         fill = tensor.quant.zero if tensor.quant and tensor.type == "INT8" else 0
         state.declare((self.subgraph, index), dtype_of(tensor), shape, tensor.name, fill)
-        if math.prod(shape) != math.prod(tensor.shape):  # The batch was resized.
+        if product(shape) != math.prod(tensor.shape):  # The batch was resized.
             self.context.shapes.setdefault(tensor, tuple(shape))
         return self.context.builder.reshape(state.read((self.subgraph, index)), shape)
 

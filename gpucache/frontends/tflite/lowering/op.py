@@ -5,24 +5,25 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from flatbuffers import flexbuffers
-from numpy.typing import NDArray
 
 from gpucache.compiler.ir import Value
-from gpucache.compiler.nn import require
+from gpucache.compiler.nn import counts, require
+from gpucache.compiler.nn.counts import DataDependent
 from gpucache.compiler.nn.elementwise import cast
 from gpucache.compiler.nn.quantization import Quant, dequantize
+from gpucache.compiler.sizes import Size
 from gpucache.errors import UnsupportedError
 from gpucache.frontends.tflite.file.model import Operator, Tensor
 from gpucache.frontends.tflite.lowering.frame import Frame
 from gpucache.frontends.tflite.lowering.state import TensorValue
 from gpucache.frontends.tflite.lowering.types import dtype_of, quant_of
+from gpucache_schema.sizes import MAX_ELEMENTS
 
 Call: TypeAlias = Callable[[int, Sequence[TensorValue]], list[TensorValue]]
 """Lowers the subgraph of that index in place, and returns its outputs."""
 
-
-class DataDependent(UnsupportedError):
-    """The shape of an op's output cannot be known before it runs."""
+MAX_CONSTANTS, MAX_ENTRIES = 1 << 16, 1 << 8
+"""Of an input that holds sizes or axes: if it is a constant, and if it is not."""
 
 
 class Op:
@@ -79,7 +80,7 @@ class Op:
             raise UnsupportedError(f"on {x.dtype} without quantization")
         return x
 
-    def state(self, n: int, shape: Sequence[int], *, real: bool = True) -> Value:
+    def state(self, n: int, shape: Sequence[Size], *, real: bool = True) -> Value:
         """What variable input `n` holds, by default as float32."""
         value, quant = self.frame.variable(self.index(n), shape), self.quant(n)
         if not real:
@@ -94,16 +95,29 @@ class Op:
         require(self[n].dtype.kind in "iu", f"input {n} must hold integers")
         return self[n]
 
-    def array(self, n: int) -> NDArray[Any]:
-        """Input `n`, which decides the output's shape and so must be a constant by now."""
-        data = self[n].data
-        if data is None:
-            raise DataDependent(f"its output's shape depends on the data in input {n}")
-        return data
+    def known(self, n: int) -> list[Size | None]:
+        """The elements of input `n`, with None for those that come from data."""
+        x = self.indices(n)
+        require(int(x.size) <= (MAX_CONSTANTS if x.data is not None else MAX_ENTRIES), f"input {n} is too long")
+        if x.data is not None:
+            return x.data.reshape(-1).tolist()
+        return [counts.known(self.b, x, index) for index in range(x.size)]
+
+    def sizes(self, n: int, most: Size = MAX_ELEMENTS) -> list[Size]:
+        """The same, but the host reads those from data in each run. They must be from 0 to the bound of `most`."""
+        entries = enumerate(self.known(n))
+        return [counts.count(self.b, self[n], index, most) if size is None else size for index, size in entries]
+
+    def size(self, n: int, most: Size = MAX_ELEMENTS) -> Size:
+        require(self[n].size == 1, f"input {n} must have one element")
+        return self.sizes(n, most)[0]
 
     def ints(self, n: int) -> list[int]:
-        require(self.indices(n).size <= 1 << 16, f"input {n} has too many elements")
-        return self.array(n).reshape(-1).tolist()
+        """The same, for an input that has to be known while compiling."""
+        entries = self.known(n)
+        if None in entries:
+            raise DataDependent(f"input {n} is computed at run time")
+        return [int(entry) for entry in entries if entry is not None]
 
     def scalar(self, n: int) -> int:
         require(self[n].size == 1, f"input {n} must have one element")

@@ -1,19 +1,22 @@
 """Lowers each signature of a model to a function, with its ports and the input shapes that were asked for."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 import numpy as np
 
+from gpucache.compiler.ir.conditions import is_counted
 from gpucache.compiler.ir.custom import CustomRule
 from gpucache.compiler.ir.graph import Block, Function, Graph, Terminal, Value
-from gpucache.errors import ModelError, OptionError, UnsupportedError
+from gpucache.compiler.sizes import Shape, Size, Symbol, capacity, is_fixed
+from gpucache.errors import ModelError, OptionError, PinnedError, UnsupportedError
 from gpucache.frontends.tflite.file.digest import architecture
 from gpucache.frontends.tflite.file.model import DTYPES, Model, Signature, Tensor
 from gpucache.frontends.tflite.lowering.context import Context
 from gpucache.frontends.tflite.lowering.types import dtype_of
 from gpucache.frontends.tflite.lowering.walker import call
 from gpucache.frontends.tflite.ports import catalog, chosen_signatures, describe, input_shapes, port_names
-from gpucache_schema import Recipe
+from gpucache_schema import Catalog, InputShape, Recipe
 
 MAX_POSITIONS = 12
 """How many positions of one unsupported op an error lists."""
@@ -21,14 +24,28 @@ MAX_POSITIONS = 12
 
 def lower(model: Model, recipe: Recipe, custom_ops: Mapping[str, CustomRule]) -> Graph:
     """The graph of a model. One UnsupportedError names all that cannot run."""
-    context, signatures = Context(model, custom_ops, recipe.fallback), chosen_signatures(model, recipe.signature)
-    shapes = input_shapes(model, signatures, recipe)
+    try:
+        return _graph(Context(model, custom_ops, recipe.fallback), recipe)
+    except UnsupportedError:
+        if recipe.fallback:  # It takes no tensor whose size comes from data, unless it also runs the op that made that.
+            context = Context(model, custom_ops, recipe.fallback)
+            context.builder.may_count = False
+            with suppress(UnsupportedError):
+                return _graph(context, recipe)
+        raise
+
+
+def _graph(context: Context, recipe: Recipe) -> Graph:
+    model, signatures = context.model, chosen_signatures(context.model, recipe.signature)
+    shapes = _with_symbols(context, input_shapes(model, signatures, recipe))
     functions = []
     for signature in signatures:
         kept = recipe.kept if signature is signatures[0] else ()
         try:
             with np.errstate(all="ignore"):
                 functions.append(_function(context, signature, shapes, kept))
+        except PinnedError:
+            raise
         except UnsupportedError as error:
             context.refuse(f"the model's outputs ({error})", f"subgraph {signature.subgraph}")
         except ModelError:
@@ -38,27 +55,50 @@ def lower(model: Model, recipe: Recipe, custom_ops: Mapping[str, CustomRule]) ->
         raise _refusal(context)
     context.setup.moves = context.state.moves(context.state.initial)
     variables = list(context.state.variables.values())
-    return Graph(functions, variables, context.setup, catalog(model, context.shapes), model.labels, architecture(model))
+    listed, varying = _catalog(context)
+    return Graph(functions, variables, context.setup, listed, model.labels, architecture(model), varying)
 
 
-def _function(
-    context: Context, signature: Signature, shapes: Mapping[Tensor, tuple[int, ...]], kept: Sequence[int]
-) -> Function:
+def _with_symbols(context: Context, shapes: Mapping[Tensor, InputShape]) -> dict[Tensor, Shape]:
+    """Ranges of one name are one symbol."""
+    symbols: dict[str, Symbol] = {}
+
+    def sizes(given: InputShape) -> Shape:
+        axes: list[Size] = list(given.shape)
+        for found in given.ranges:
+            if found.name not in symbols:
+                number = next(context.builder.symbol_numbers)
+                symbols[found.name] = Symbol(number, found.name, found.min, found.max, found.typical)
+            axes[found.axis] = symbols[found.name].size
+        return tuple(axes)
+
+    return {tensor: sizes(given) for tensor, given in shapes.items()}
+
+
+def _catalog(context: Context) -> tuple[Catalog, dict[int, Shape]]:
+    """With the shapes that follow the inputs', by position. One that depends on data stays as the file has it."""
+    shapes = {tensor: shape for tensor, shape in context.shapes.items() if not any(map(is_counted, shape))}
+    listed = catalog(context.model, {tensor: capacity(shape) for tensor, shape in shapes.items()})
+    found = (shapes.get(context.model.subgraphs[x.subgraph].tensors[x.index], ()) for x in listed.tensors)
+    return listed, {position: shape for position, shape in enumerate(found) if not is_fixed(shape)}
+
+
+def _function(context: Context, signature: Signature, shapes: Mapping[Tensor, Shape], kept: Sequence[int]) -> Function:
     model, builder = context.model, context.builder
     graph = model.subgraphs[signature.subgraph]
     if outside := [index for index in kept if not 0 <= index < len(graph.tensors)]:
         raise OptionError(f"tensor {outside[0]} cannot be kept: the model has {len(graph.tensors)} tensors")
 
-    def terminal(name: str, index: int, shape: Sequence[int]) -> Terminal:
+    def terminal(name: str, index: int, shape: Shape) -> Terminal:
         tensor = graph.tensors[index]
-        value = builder.placeholder(dtype_of(tensor), shape, name)
-        return Terminal(value, name, index, describe(tensor, value.shape), tensor.name)
+        value = Value(dtype_of(tensor), shape, name=name)
+        return Terminal(value, name, index, describe(tensor, shape if is_fixed(shape) else tensor.shape), tensor.name)
 
     inputs, arguments = [], []
     for name, index in port_names(model, signature, "input").items():
         tensor = graph.tensors[index]
         if tensor.type in DTYPES:
-            inputs.append(terminal(name, index, shapes.get(tensor, tensor.shape)))
+            inputs.append(terminal(name, index, builder.check.shape(shapes.get(tensor, tensor.shape))))
         else:
             context.refuse(f"the model's {tensor.type.lower()} input", repr(name))
         arguments.append(inputs[-1].value if tensor.type in DTYPES else None)
@@ -83,5 +123,5 @@ def _refusal(context: Context) -> UnsupportedError:
         parts.append(f"{what} at {', '.join([*positions][:MAX_POSITIONS])}" + (f" and {more} more" if more > 0 else ""))
     fix = "With fallback=True (--fallback), LiteRT runs such ops on the CPU; custom_ops= defines custom ones"
     if context.fallback or any(what.startswith("the model's") for what in context.refused):
-        fix = "Export the model without these: inputs, outputs and state must be numeric and of a fixed shape"
+        fix = "Export the model without these: inputs, outputs and state must be numeric, and state of a fixed shape"
     return UnsupportedError(f"gpucache cannot run {'; '.join(parts)}. {fix}")

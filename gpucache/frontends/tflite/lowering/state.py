@@ -9,6 +9,7 @@ import numpy as np
 
 from gpucache.compiler.ir import Builder
 from gpucache.compiler.ir.graph import Value, Variable
+from gpucache.compiler.sizes import Size, is_fixed
 from gpucache.errors import UnsupportedError
 
 
@@ -34,12 +35,13 @@ class State:
         """What the model's set-up has assigned."""
 
     def declare(
-        self, key: Resource | tuple[int, int], dtype: np.dtype[Any], shape: Sequence[int], name: str, fill: int = 0
+        self, key: Resource | tuple[int, int], dtype: np.dtype[Any], shape: Sequence[Size], name: str, fill: int = 0
     ) -> None:
         """The first use of a variable settles its type and shape. A tensor's key is its subgraph and its index."""
         if key not in self.variables:
-            value = self.builder.placeholder(dtype, shape, name)
-            initial = np.broadcast_to(np.asarray(fill).astype(dtype), shape) if fill else None
+            fixed = tuple(map(int, shape))
+            value = self.builder.placeholder(dtype, fixed, name)
+            initial = np.broadcast_to(np.asarray(fill).astype(dtype), fixed) if fill else None
             self.variables[key] = Variable(value, initial, place=None if isinstance(key, Resource) else key)
 
     def read(self, key: Hashable) -> Value:
@@ -47,6 +49,8 @@ class State:
 
     def write(self, key: Hashable, value: Value) -> None:
         old = self.variables[key].value
+        if not is_fixed(value.shape):
+            value = self.builder.conform(value, old.shape, f"a variable keeps its shape, {list(old.shape)}")
         if (old.dtype, old.shape) != (value.dtype, value.shape):
             before, after = (f"{x.dtype}{list(x.shape)}" for x in (old, value))
             raise UnsupportedError(f"it changes a variable from {before} to {after}")

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from gpucache.compiler.ir import Value
 from gpucache.compiler.nn import require
-from gpucache.errors import ModelError, UnsupportedError
+from gpucache.compiler.sizes import Shape, Undecided
+from gpucache.errors import ModelError, PinnedError, UnsupportedError
 from gpucache.frontends.tflite.file.model import CONSTANT_DTYPES, Operator
 from gpucache.frontends.tflite.lowering.context import Context
 from gpucache.frontends.tflite.lowering.fallback import Fallback
@@ -42,10 +44,10 @@ def _lower(frame: Frame, host: Fallback, operator: Operator, position: str) -> N
         for index, result in zip(operator.outputs, results, strict=True):
             frame.bind(index, result)
     except UnsupportedError as error:
-        if context.strict:
+        if context.strict or isinstance(error, PinnedError):
             raise
-        if not (context.fallback and host.defer(operator, origin, error)):
-            context.refuse(f"{_printable(operator.name)} ({error})", position)
+        if reason := _defer(host, operator, origin, error):
+            context.refuse(f"{_printable(operator.name)} ({reason})", position)
             _assume_outputs(frame, operator)
     except (ValueError, TypeError, IndexError, ArithmeticError) as error:
         if not context.refused:  # After a refusal the shapes are guesses, and may well not fit.
@@ -56,10 +58,25 @@ def _lower(frame: Frame, host: Fallback, operator: Operator, position: str) -> N
         _assume_outputs(frame, operator)
 
 
+def _defer(host: Fallback, operator: Operator, origin: str, error: UnsupportedError) -> UnsupportedError | None:
+    """Leave an op to the host, or give the reason to refuse it. Raises PinnedError if a range is what stops it."""
+    context = host.frame.context
+    try:
+        if context.fallback and not isinstance(error, Undecided) and host.defer(operator, origin, error):
+            return None
+    except Undecided as undecided:
+        error = undecided
+    symbols = error.symbols if isinstance(error, Undecided) else []
+    if symbols and not any(symbol.counted for symbol in symbols) and not context.refused:
+        names = " and ".join(f"{symbol.name} ({symbol.low} to {symbol.high})" for symbol in symbols)
+        raise PinnedError(f"{_printable(origin)} pins {names}: {error}. Give one size in place of the range") from error
+    return error
+
+
 def _apply(op: Op) -> Sequence[TensorValue]:
     is_custom, entry = op.operator.custom is not None, RULES.get(op.name)
     if is_custom and (custom := op.context.custom_ops.get(op.name)):
-        declared = [(dtype_of(tensor), tensor.shape) for tensor in op.outputs]
+        declared: list[tuple[Any, Shape]] = [(dtype_of(tensor), tensor.shape) for tensor in op.outputs]
         shapes = [op.tensor(n).shape for n in range(len(op.operator.inputs))]
         return custom.build(op.b, op.inputs, declared, op.custom_options(), shapes)
     if entry is None or entry.custom != is_custom:

@@ -1,13 +1,15 @@
 """Branches, loops and calls. The variables that they assign travel through them as extra results."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Sequence, Set
 
-from gpucache.compiler.ir.graph import Block, If, Value, While
+from gpucache.compiler.ir.graph import Block, Value, While
 from gpucache.compiler.nn import require
+from gpucache.compiler.nn.branches import Case, either
+from gpucache.compiler.nn.loops import LoopSizes, changed_axes
 from gpucache.errors import UnsupportedError
 from gpucache.frontends.tflite.lowering import lowers
-from gpucache.frontends.tflite.lowering.op import DataDependent, Op
+from gpucache.frontends.tflite.lowering.op import Op
 from gpucache.frontends.tflite.lowering.state import TensorValue
 
 UNROLL_OPS = 2048
@@ -25,11 +27,9 @@ def _condition(results: Sequence[TensorValue]) -> Value:
     return flag
 
 
-def _alike(first: TensorValue, second: TensorValue) -> tuple[Value, Value]:
+def _tensors(first: TensorValue, second: TensorValue) -> tuple[Value, Value]:
     if not (isinstance(first, Value) and isinstance(second, Value)):
         raise UnsupportedError("it chooses between variables at run time")
-    if (first.dtype, first.shape) != (second.dtype, second.shape):
-        raise DataDependent(f"a result's shape depends on data: it is {list(first.shape)} or {list(second.shape)}")
     return first, second
 
 
@@ -38,7 +38,7 @@ def composite(op: Op) -> list[TensorValue]:
     return op.call(op.options.decompositionSubgraphIndex, _arguments(op))
 
 
-@lowers("IF", note="decided on the host; both branches give the same shapes")
+@lowers("IF", note="decided on the host")
 def if_(op: Op) -> list[TensorValue]:
     b, context, flag, arguments = op.b, op.context, _condition([op[0]]), _arguments(op, 1)
     subgraphs = op.options.thenSubgraphIndex, op.options.elseSubgraphIndex
@@ -52,16 +52,10 @@ def if_(op: Op) -> list[TensorValue]:
     keys = list(changes[0] | changes[1])
     for result, changed in zip(results, changes, strict=True):
         result += [changed.get(key) or context.state.read(key) for key in keys]
-    merged, outputs = [], []
-    for first, second in zip(*results, strict=True):
-        if first != second:
-            sides = _alike(first, second)
-            outputs.append(b.placeholder(sides[0].dtype, sides[0].shape))
-            for block, side in zip(blocks, sides, strict=True):
-                block.moves.append((outputs[-1], side))
-        merged.append(first if first == second else outputs[-1])
-    b.add(If(*blocks), [flag], outputs)
-    return _assigned(op, merged, keys)
+    pairs = {n: _tensors(*pair) for n, pair in enumerate(zip(*results, strict=True)) if pair[0] != pair[1]}
+    then, otherwise = (Case(blocks[side], [pair[side] for pair in pairs.values()]) for side in (0, 1))
+    chosen = dict(zip(pairs, either(b, flag, then, otherwise), strict=True))
+    return _assigned(op, [chosen.get(n, shared) for n, shared in enumerate(results[0])], keys)
 
 
 def _assigned(op: Op, results: Sequence[TensorValue], keys: Sequence[Hashable]) -> list[TensorValue]:
@@ -73,7 +67,7 @@ def _assigned(op: Op, results: Sequence[TensorValue], keys: Sequence[Hashable]) 
     return list(results[:count])
 
 
-@lowers("WHILE", note="decided on the host, or unrolled if the count is known; only then may shapes change")
+@lowers("WHILE", note="decided on the host, or unrolled if the count is known")
 def while_(op: Op) -> list[TensorValue]:
     context, arguments = op.context, _arguments(op)
     with context.attempt() as attempt:
@@ -82,11 +76,11 @@ def while_(op: Op) -> list[TensorValue]:
         counted = context.steps - attempt.start > UNROLL_OPS
     if counted:
         with context.attempt(strict=True) as attempt:
-            return attempt.accept(_loop(op, arguments, []))
+            return attempt.accept(_loop(op, arguments, [], set()))
         with context.attempt() as attempt:
             if (results := _unrolled(op, arguments, math.inf)) is not None:
                 return attempt.accept(results)
-    return _loop(op, arguments, [])
+    return _loop(op, arguments, [], set())
 
 
 def _unrolled(op: Op, values: list[TensorValue], budget: float) -> list[TensorValue] | None:
@@ -101,31 +95,37 @@ def _unrolled(op: Op, values: list[TensorValue], budget: float) -> list[TensorVa
     return None
 
 
-def _loop(op: Op, arguments: list[TensorValue], keys: list[Hashable]) -> list[TensorValue]:
-    """`keys` are the variables that the body is known to assign. If it assigns others, it is lowered again."""
+def _loop(op: Op, arguments: list[TensorValue], keys: list[Hashable], free: Set[tuple[int, int]]) -> list[TensorValue]:
+    """The body is known to assign the variables `keys`, and to change the sizes of the `free` (argument, axis) pairs.
+
+    If it turns out to do more, it is lowered again.
+    """
     b, context, state = op.b, op.context, op.context.state
     graph = context.model.subgraphs[op.options.bodySubgraphIndex]
     changing = [before != after for before, after in zip(graph.inputs, graph.outputs, strict=True)] + [True] * len(keys)
     initial = [*arguments, *map(state.read, keys)]
-    current = [
-        b.placeholder(x.dtype, x.shape) if changes and isinstance(x, Value) else x
-        for x, changes in zip(initial, changing, strict=True)
-    ]
-    test, body = Block(), Block()
-    with state.branch():
-        values = _assigned(op, current, keys)
-        with b.inside(test), state.branch() as tested:
-            flag = _condition(op.call(op.options.condSubgraphIndex, values))
-        with b.inside(body), state.branch() as changed:
-            following = [*op.call(op.options.bodySubgraphIndex, values), *map(state.read, keys)]
-    if tested:
-        raise UnsupportedError("its condition assigns a variable")
-    if changed.keys() - keys:
-        return _loop(op, arguments, list(dict.fromkeys([*keys, *changed])))
-    pairs = [_alike(start, variable) for start, variable in zip(initial, current, strict=True) if start != variable]
-    turns = zip(current, following, strict=True)
-    body.moves = [_alike(variable, after) for variable, after in turns if variable != after]
-    condition = b.placeholder(flag.dtype, flag.shape)
-    test.moves.append((condition, flag))
-    b.add(While(test, condition, body), [start for start, _ in pairs], [variable for _, variable in pairs])
-    return _assigned(op, current, keys)
+    with context.attempt() as attempt:
+        sizes, listed = LoopSizes(b, free), enumerate(zip(initial, changing, strict=True))
+        starts = sizes.adopt({n: x for n, (x, changes) in listed if changes and isinstance(x, Value)})
+        variables = {n: b.placeholder(x.dtype, x.shape) for n, x in starts.items()}
+        current = [variables.get(n, x) for n, x in enumerate(initial)]
+        test, body = Block(), Block()
+        with state.branch():
+            values = _assigned(op, current, keys)
+            with b.inside(test), state.branch() as tested:
+                flag = _condition(op.call(op.options.condSubgraphIndex, values))
+            with b.inside(body), state.branch() as changed:
+                following = [*op.call(op.options.bodySubgraphIndex, values), *map(state.read, keys)]
+        if tested:
+            raise UnsupportedError("its condition assigns a variable")
+        turns = enumerate(zip(current, following, strict=True))
+        nexts = {n: _tensors(variable, after)[1] for n, (variable, after) in turns if variable != after}
+        resized = changed_axes(variables, nexts)
+        if changed.keys() <= set(keys) and resized <= free:
+            with b.inside(body):
+                body.moves = [(variables[n], after) for n, after in sizes.hand_on(variables, nexts).items()]
+            condition = b.placeholder(flag.dtype, flag.shape)
+            test.moves.append((condition, flag))
+            b.add(While(test, condition, body), list(starts.values()), list(variables.values()))
+            return attempt.accept(_assigned(op, current, keys))
+    return _loop(op, arguments, list(dict.fromkeys([*keys, *changed])), free | resized)

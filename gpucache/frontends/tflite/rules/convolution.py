@@ -22,7 +22,7 @@ def _steps(op: Op) -> tuple[list[int], list[int]]:
 @lowers("CONV_2D", "DEPTHWISE_CONV_2D", "CONV_3D", note="bit-exact when quantized")
 def convolution(op: Op) -> Value:
     layer = Layer(op, 0, filter_of(op, 1, _FILTER_AXES.get(op.name)), 2)
-    axes = zip(layer.x.shape[1:-1], layer.kernel.values.shape[1:-1], *_steps(op), strict=True)
+    axes = zip(layer.x.shape[1:-1], map(int, layer.kernel.values.shape[1:-1]), *_steps(op), strict=True)
     sweeps = [Sweep.over(length, size, stride, dilation, padding_of(op)) for length, size, stride, dilation in axes]
     out = layer.finish(layer.accumulator.convolve(layer.x, layer.kernel, sweeps), op.options.fusedActivationFunction)
     return _bounded(op, out)
@@ -31,7 +31,7 @@ def convolution(op: Op) -> Value:
 @lowers("TRANSPOSE_CONV", "CONV_3D_TRANSPOSE", note="bit-exact when quantized")
 def transpose_convolution(op: Op) -> Value:
     layer = Layer(op, 2, filter_of(op, 1, _FILTER_AXES.get(op.name)), 3)
-    out = layer.transposed(op.ints(0)[1:-1], *_steps(op), padding_of(op), op.options.fusedActivationFunction)
+    out = layer.transposed(op.sizes(0)[1:-1], *_steps(op), padding_of(op), op.options.fusedActivationFunction)
     return _bounded(op, out)
 
 
@@ -42,7 +42,7 @@ def _bounded(op: Op, out: Value) -> Value:
 
 @lowers("DILATE")
 def dilate_op(op: Op) -> Value:
-    x, factors = op[0], op.ints(1)
+    x, factors = op[0], op.sizes(1)
     fits = len(factors) == x.rank and op[2].dtype == x.dtype
     require(fits, "it needs a factor for each axis, and a fill of its type")
     for axis, factor in enumerate(factors):

@@ -5,7 +5,7 @@ import numpy as np
 from gpucache.compiler.expressions import Array, Coordinates, Expr, functions as fn, where
 from gpucache.compiler.ir import Value
 from gpucache.compiler.ir.primitives import Host
-from gpucache.compiler.nn import arrays, require, require_shape
+from gpucache.compiler.nn import arrays, counts, require, require_shape
 from gpucache.frontends.tflite.lowering import Op, lowers
 from gpucache_schema import Arguments, FloatScalar, IntScalar
 
@@ -27,7 +27,7 @@ def detection_postprocess(op: Op) -> list[Value]:
     b, options, codes, scores, anchors = op.b, op.custom_options(), op.real(0), op.real(1), op.real(2)
     count, classes = anchors.shape[0], int(options.get("num_classes", 0))
     require_shape(anchors, (count, 4), "anchors")
-    require(codes.rank == scores.rank == 3 and codes.shape[:2] == scores.shape[:2] == (1, count), "it takes one image")
+    codes, scores = (b.conform(x, (1, count, x.shape[-1]), "it takes one image") for x in (codes, scores))
     require(count and codes.shape[2] >= 4 and 0 < classes <= scores.shape[2], "its boxes or classes do not fit")
     scales = b.constant([options.get(f"{axis}_scale", 0) for axis in "yxhw"], np.float32)
     codes = b.reshape(codes, codes.shape[1:])
@@ -46,16 +46,20 @@ def detection_postprocess(op: Op) -> list[Value]:
     return b.add(Host("detections", arguments), [boxes, scores], [b.placeholder(np.float32, s) for s in shapes]).outputs
 
 
-@lowers("NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5", note=f"{ON_HOST}; the output's size must be constant")
+@lowers("NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5", note=ON_HOST)
 def non_max_suppression(op: Op) -> list[Value]:
-    b, boxes, scores, limit, soft = op.b, op.real(0), op.real(1), op.scalar(2), op.name.endswith("5")
-    require(boxes.shape == (*scores.shape, 4) and scores.rank == 1, "it needs a score for each box")
-    require(limit <= MAX_DETECTIONS, f"it can give at most {MAX_DETECTIONS} boxes")
+    b, boxes, scores, limit, soft = op.b, op.real(0), op.real(1), op.size(2), op.name.endswith("5")
+    require(scores.rank == 1, "it needs a score for each box")
+    boxes = b.conform(boxes, (*scores.shape, 4), "it needs a score for each box")
+    b.check.at_most(limit, MAX_DETECTIONS, f"it can give at most {MAX_DETECTIONS} boxes")
     settings = [op.real(3), op.real(4), op.real(5) if soft else b.constant(0, np.float32)]
-    if limit and scores.size:
+    if limit != 0 and scores.size != 0:
         inputs = [boxes, scores, b.concat([b.reshape(setting, [1]) for setting in settings], 0)]
         outputs = [b.placeholder(np.int32, [limit]), b.placeholder(np.float32, [limit]), b.placeholder(np.int32, ())]
-        b.add(Host("non_max_suppression", Arguments(ints=(IntScalar("limit", limit),))), inputs, outputs)
+        if isinstance(limit, int):
+            b.add(Host("non_max_suppression", Arguments(ints=(IntScalar("limit", limit),))), inputs, outputs)
+        else:
+            b.add(Host("non_max_suppression", Arguments()), [*inputs, counts.scalar_of(b, limit)], outputs)
     else:
         outputs = [arrays.zeros(b, [limit], np.int32), arrays.zeros(b, [limit], np.float32), b.constant(0, np.int32)]
     return outputs if soft else outputs[::2]

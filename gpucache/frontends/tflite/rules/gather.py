@@ -1,7 +1,5 @@
 """Ops that read at run-time indices. An index outside its axis is clamped to it, where LiteRT would fail."""
 
-import math
-
 import numpy as np
 
 from gpucache.compiler.expressions import Array, Coordinates, Expr, where
@@ -10,6 +8,7 @@ from gpucache.compiler.nn import arrays, axis_of, elementwise as e, require
 from gpucache.compiler.nn.filters import Filter
 from gpucache.compiler.nn.gather import clamped, flat_indices, take
 from gpucache.compiler.nn.quantization import to_real
+from gpucache.compiler.sizes import product
 from gpucache.frontends.tflite.file.model import PACKED_BITS
 from gpucache.frontends.tflite.lowering import Op, lowers
 from gpucache.frontends.tflite.rules.common.weights import filter_of
@@ -29,9 +28,9 @@ def gather(op: Op) -> Value:
 @lowers("GATHER_ND", note=CLAMPED)
 def gather_nd(op: Op) -> Value:
     b, x, indices = op.b, op[0], op.indices(1)
-    depth = indices.shape[-1]
+    depth = int(indices.shape[-1])
     require(depth <= x.rank, "its indices have more coordinates than its input has axes")
-    rows = b.reshape(x, (math.prod(x.shape[:depth]), *x.shape[depth:]))
+    rows = b.reshape(x, (product(x.shape[:depth]), *x.shape[depth:]))
     return take(b, rows, flat_indices(b, indices, x.shape[:depth], clamping=True))
 
 
@@ -62,14 +61,14 @@ def _rows(op: Op, n: int, indices: Value) -> Value:
         return e.cast(b, take(b, by_row, b.reshape(indices, [indices.size])), np.float32)
 
     scale, zero = of_rows(quant.scales), of_rows(quant.zeros)
-    blocks = max(quant.scales.size // table.outputs, 1)
-    rows = b.reshape(rows, (indices.size, blocks, table.values.size // table.outputs // blocks))
+    blocks = max(quant.scales.size // table.outputs, 1) if quant.block else 1
+    rows = b.reshape(rows, (indices.size, blocks, product(table.values.shape[1:]) // blocks))
     return b.reshape(e.apply(b, to_real, np.float32, x=rows, zero=zero, scale=scale), shape)
 
 
 @lowers("ONE_HOT")
 def one_hot(op: Op) -> Value:
-    b, indices, depth = op.b, e.cast(op.b, op.indices(0), np.int32), op.scalar(1)
+    b, indices, depth = op.b, e.cast(op.b, op.indices(0), np.int32), op.size(1)
     axis = axis_of(op.options.axis, indices.rank + 1)
     require(op[2].dtype == op[3].dtype, "its two values differ in type")
     places = b.reshape(arrays.iota(b, depth), (depth, *[1] * (indices.rank - axis)))
@@ -82,7 +81,8 @@ def one_hot(op: Op) -> Value:
 def reverse_sequence(op: Op) -> Value:
     x, lengths = op[0], op.indices(1)
     time, batch = axis_of(op.options.seqDim, x.rank), axis_of(op.options.batchDim, x.rank)
-    require(time != batch and lengths.size == x.shape[batch], "it needs a length for each sequence")
+    require(time != batch, "its two axes must differ")
+    op.b.check.equal(lengths.size, x.shape[batch], "it needs a length for each sequence")
 
     def reversed_start(at: Coordinates, x: Array, lengths: Array) -> Expr:
         length, step = clamped(lengths[at[batch]], x.shape[time] + 1), at[time]

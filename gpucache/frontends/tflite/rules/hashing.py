@@ -71,6 +71,6 @@ def lsh_projection(op: Op) -> Value:
     signs = e.apply(b, lambda x: x > 0, np.int32, x=b.reshape(total, seeds.shape))
     if op.options.type == DENSE:
         return b.reshape(signs, [seeds.size])
-    placed = e.apply(b, lambda x, place: x << place, x=signs, place=np.arange(bits, dtype=np.int32)[::-1])
+    placed = e.apply(b, lambda x, place: x << place, x=signs, place=np.arange(int(bits), dtype=np.int32)[::-1])
     codes = b.reshape(b.reduce("sum", placed, [1]), [hashes])
     return e.apply(b, lambda x, row: x + (row << bits), x=codes, row=arrays.iota(b, hashes))

@@ -1,12 +1,12 @@
 """Matrix products."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
 
 from gpucache.compiler.ir import Value
 from gpucache.compiler.nn import arrays, elementwise as e, require
+from gpucache.compiler.sizes import is_fixed, product
 from gpucache.errors import UnsupportedError
 from gpucache.frontends.tflite.lowering import Op, lowers
 from gpucache.frontends.tflite.rules.common.layers import Layer
@@ -26,12 +26,14 @@ def fully_connected(op: Op) -> list[Value]:
         values = e.apply(b, lambda x: x ^ 128, x=b.reshape(tiles, (outputs, inputs)))
         kernel = replace(kernel, values=values)
     layer = Layer(op, 0, kernel, 2)
-    x = layer.x if layer.x.shape[-1:] == (inputs,) else b.reshape(layer.x, (layer.x.size // inputs, inputs))
+    x = layer.x
+    if x.shape[-1:] != (inputs,) and not (op.options.keepNumDims and not is_fixed(x.shape[-1:])):
+        x = b.reshape(x, (x.size // inputs, inputs))
     out = layer.finish(layer.accumulator.dense(x, kernel), op.options.fusedActivationFunction)
-    if not inputs:  # LiteRT then leaves out the bias too.
+    if inputs == 0:  # LiteRT then leaves out the bias too.
         out = arrays.zeros(b, out.shape, op.out_dtype)
     if not op.options.keepNumDims:
-        out = b.reshape(out, (math.prod(x.shape[:-1]), outputs))
+        out = b.reshape(out, (product(x.shape[:-1]), outputs))
     return [out, op[0]][: len(op.outputs)]  # Shuffled weights come with a second output, for scratch.
 
 
@@ -47,7 +49,7 @@ def batch_matmul(op: Op) -> Value:
     kernel = filter_of(op, 1, (columns, *range(rank - 2), depth))
     layer = Layer(op, 0, kernel, 2)
     x, shape = _oriented(op, layer.x), kernel.values.shape
-    if constant and math.prod(shape[1:-1]) == 1:
+    if constant and product(shape[1:-1]) == 1:
         x = b.reshape(x, (1,) * (rank - x.rank) + x.shape)
         sums = layer.accumulator.dense(x, kernel)
     else:

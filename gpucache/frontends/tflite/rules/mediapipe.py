@@ -12,6 +12,7 @@ from gpucache.compiler.ir import Value
 from gpucache.compiler.nn import elementwise as e, require
 from gpucache.compiler.nn.pooling import Taps, pool
 from gpucache.compiler.nn.windows import Padding, Sweep
+from gpucache.compiler.sizes import Shape, Size, product, smaller
 from gpucache.frontends.tflite.lowering import Op, lowers
 from gpucache.frontends.tflite.rules.common.layers import Layer
 from gpucache.frontends.tflite.rules.common.options import NONE, activate
@@ -30,7 +31,7 @@ def _padding(field: int) -> Padding:
     return "valid" if field == VALID else "same"
 
 
-def _sweeps(op: Op, lengths: tuple[int, ...]) -> list[Sweep]:
+def _sweeps(op: Op, lengths: Shape) -> list[Sweep]:
     padding, stride_x, stride_y, width, height = _fields(op, 5)
     axes = zip(lengths, (height, width), (stride_y, stride_x), strict=True)
     return [Sweep.over(length, size, stride, 1, _padding(padding)) for length, size, stride in axes]
@@ -79,7 +80,7 @@ def _unpooled(rows: Sweep, columns: Sweep, at: Coordinates, maxima: Array, indic
     """The maximum of the last window that found its own here, or 0."""
     image, y, x, channel = at[0], at[1] + rows.before, at[2] + columns.before, at[3]
 
-    def over_windows(place: Expr, sweep: Sweep, count: int, step: Callable[[Expr, Expr], Expr], found: Expr) -> Expr:
+    def over_windows(place: Expr, sweep: Sweep, count: Size, step: Callable[[Expr, Expr], Expr], found: Expr) -> Expr:
         first, last = fn.maximum(place - (sweep.size - sweep.stride), 0) // sweep.stride, place // sweep.stride
         return for_loop(first, fn.minimum(last + 1, count), step, found, turns=-(-sweep.size // sweep.stride))
 
@@ -99,8 +100,8 @@ def resampler(op: Op) -> Value:
     fits = x.rank == 4 and warp.rank > 1 and (warp.shape[0], warp.shape[-1]) == (x.shape[0], 2)
     require(fits, "its points do not fit")
     batch, height, width, channels = x.shape
-    require(height and width, "its image is empty")
-    points = math.prod(warp.shape[1:-1])
+    b.check.at_most(1, smaller(height, width), "its image is empty")
+    points = product(warp.shape[1:-1])
     places = b.reshape(warp, (batch, points, 2))
     out = b.compute(_resampled, np.float32, (batch, points, channels), image=x, warp=places)
     return b.reshape(out, (*warp.shape[:-1], channels))
@@ -110,7 +111,7 @@ def _resampled(at: Coordinates, image: Array, warp: Array) -> Expr:
     (item, point, channel), (_, height, width, _) = at, image.shape
     x, y = fn.clamp(warp[item, point, 0], -1, width), fn.clamp(warp[item, point, 1], -1, height)
 
-    def over_neighbours(place: Expr, size: int, step: Callable[[Expr, Expr], Expr], total: Expr) -> Expr:
+    def over_neighbours(place: Expr, size: Size, step: Callable[[Expr, Expr], Expr], total: Expr) -> Expr:
         first = fn.floor(place).astype(np.int32)
         return for_loop(fn.maximum(first, 0), fn.minimum(first + 2, size), step, total, turns=2)
 

@@ -1,22 +1,27 @@
-"""Ops that rearrange, join, split and pad, in a way that is known while compiling."""
+"""Ops that rearrange, join, split and pad."""
 
-import math
+from collections.abc import Sequence
 from itertools import accumulate
 
-from gpucache.compiler.expressions import Array, Coordinates, Expr, branch, functions as fn
+from gpucache.compiler.expressions import Array, Coordinates, Expr, branch, functions as fn, where
 from gpucache.compiler.ir import Value
-from gpucache.compiler.nn import arrays, axis_of, require
+from gpucache.compiler.ir.spans import Span
+from gpucache.compiler.nn import arrays, axis_of, counts, elementwise as e, require
 from gpucache.compiler.nn.quantization import quantize
+from gpucache.compiler.sizes import Size, larger, product, smaller
 from gpucache.frontends.tflite.lowering import Op, lowers
+from gpucache.frontends.tflite.rules.common.axes import any_axes
 from gpucache.frontends.tflite.rules.common.options import activate
 
 
 @lowers("TRANSPOSE")
+@any_axes(1)
 def transpose(op: Op) -> Value:
     return op.b.transpose(op[0], [axis_of(axis, op[0].rank) for axis in op.ints(1)])
 
 
 @lowers("REVERSE_V2")
+@any_axes(1)
 def reverse(op: Op) -> Value:
     x = op[0]
     axes = {axis_of(axis, x.rank) for axis in op.ints(1)}
@@ -25,7 +30,7 @@ def reverse(op: Op) -> Value:
 
 @lowers("TILE")
 def tile(op: Op) -> Value:
-    b, pairs = op.b, list(zip(op.ints(1), op[0].shape, strict=True))
+    b, pairs = op.b, list(zip(op.sizes(1), op[0].shape, strict=True))
     spread = b.reshape(op[0], [n for _, size in pairs for n in (1, size)])
     return b.reshape(b.broadcast(spread, [n for pair in pairs for n in pair]), [times * size for times, size in pairs])
 
@@ -53,32 +58,39 @@ def _stack(op: Op, parts: list[Value], axis: int) -> Value:
 @lowers("UNPACK")
 def unpack(op: Op) -> list[Value]:
     x, axis = op[0], axis_of(op.options.axis, op[0].rank)
-    require(x.shape[axis] == len(op.outputs), f"it has {len(op.outputs)} outputs")
+    op.b.check.equal(x.shape[axis], len(op.outputs), f"it has {len(op.outputs)} outputs")
     shape = x.shape[:axis] + x.shape[axis + 1 :]
-    return [op.b.reshape(part, shape) for part in _split(op, x, axis, [1] * x.shape[axis])]
+    return [op.b.reshape(part, shape) for part in _split(op, x, axis, [1] * len(op.outputs))]
 
 
 @lowers("SPLIT")
+@any_axes(0, of=1)
 def split(op: Op) -> list[Value]:
     x, axis, count = op[1], axis_of(op.scalar(0), op[1].rank), len(op.outputs)
     return _split(op, x, axis, [x.shape[axis] // count] * count)
 
 
 @lowers("SPLIT_V")
+@any_axes(2)
 def split_v(op: Op) -> list[Value]:
-    x, axis, sizes = op[0], axis_of(op.scalar(2), op[0].rank), op.ints(1)
+    b, x, axis, entries = op.b, op[0], axis_of(op.scalar(2), op[0].rank), op.known(1)
+    length, given = x.shape[axis], op[1]
+    if None in entries and -1 not in entries:  # A size from data may be -1 too.
+        total = b.reduce("sum", given, range(given.rank))
+        given = e.apply(b, lambda size, total: where(size == -1, length - total - 1, size), size=given, total=total)
+    sizes = [counts.count(b, given, n, length) if entry is None else entry for n, entry in enumerate(entries)]
     if -1 in sizes:
-        sizes[sizes.index(-1)] = x.shape[axis] - sum(sizes) - 1
+        sizes[sizes.index(-1)] = length - sum(sizes) - 1
     return _split(op, x, axis, sizes)
 
 
-def _split(op: Op, x: Value, axis: int, sizes: list[int]) -> list[Value]:
-    require(sum(sizes) == x.shape[axis] and min(sizes) >= 0, f"its parts do not add up to {x.shape[axis]}")
-    return [arrays.cut(op.b, x, axis, end - size, end) for size, end in zip(sizes, accumulate(sizes), strict=True)]
+def _split(op: Op, x: Value, axis: int, sizes: Sequence[Size]) -> list[Value]:
+    op.b.check.equal(sum(sizes), x.shape[axis], f"its parts do not add up to {x.shape[axis]}")
+    return [arrays.part(op.b, x, axis, end - size, size) for size, end in zip(sizes, accumulate(sizes), strict=True)]
 
 
-def _pairs(op: Op, n: int) -> list[tuple[int, int]]:
-    widths = op.ints(n)
+def _pairs(op: Op, n: int) -> list[tuple[Size, Size]]:
+    widths = op.sizes(n)
     return list(zip(widths[::2], widths[1::2], strict=True))
 
 
@@ -97,12 +109,13 @@ def pad(op: Op) -> Value:
 def mirror_pad(op: Op) -> Value:
     x, widths, edge = op[0], _pairs(op, 1), int(op.options.mode == 1)  # Symmetric padding repeats the edge.
     for size, pair in zip(x.shape, widths, strict=True):
-        require(min(pair) >= 0 and max(pair) <= max(size - 1 + edge, 0), "it pads by too much")
-    if not any(map(any, widths)):
+        op.b.check.at_most(0, smaller(*pair), "it pads by a negative width")
+        op.b.check.at_most(larger(*pair), larger(size - 1 + edge, 0), "it pads by too much")
+    if all(pair == (0, 0) for pair in widths):
         return x
 
-    def mirrored(place: Expr, size: int, pair: tuple[int, int]) -> Expr:
-        if not any(pair):
+    def mirrored(place: Expr, size: Size, pair: tuple[Size, Size]) -> Expr:
+        if pair == (0, 0):
             return place
         place = fn.maximum(place - pair[0], pair[0] - edge - place)
         return fn.minimum(place, 2 * size - 2 + edge - place)
@@ -129,27 +142,27 @@ def depth_to_space(op: Op) -> Value:
 
 @lowers("SPACE_TO_BATCH_ND")
 def space_to_batch(op: Op) -> Value:
-    b, blocks = op.b, op.ints(1)
+    b, blocks = op.b, op.sizes(1)
     count = len(blocks)
     x = b.pad(op[0], [(0, 0), *_pairs(op, 2), *[(0, 0)] * (op[0].rank - count - 1)], _zero(op))
     split = [n for size, block in zip(x.shape[1 : count + 1], blocks, strict=True) for n in (size // block, block)]
     tiles = b.reshape(x, (x.shape[0], *split, *x.shape[count + 1 :]))
     order = (*range(2, 2 * count + 1, 2), 0, *range(1, 2 * count, 2), *range(2 * count + 1, tiles.rank))
     tiles = b.transpose(tiles, order)
-    return b.reshape(tiles, (math.prod(blocks) * x.shape[0], *tiles.shape[count + 1 :]))
+    return b.reshape(tiles, (product(blocks) * x.shape[0], *tiles.shape[count + 1 :]))
 
 
 @lowers("BATCH_TO_SPACE_ND")
 def batch_to_space(op: Op) -> Value:
-    b, x, blocks, crops = op.b, op[0], op.ints(1), _pairs(op, 2)
-    count, batch = len(blocks), x.shape[0] // math.prod(blocks)
+    b, x, blocks, crops = op.b, op[0], op.sizes(1), _pairs(op, 2)
+    count, batch = len(blocks), x.shape[0] // product(blocks)
     tiles = b.reshape(x, (*blocks, batch, *x.shape[1:]))
     order = (count, *(a for n in range(count) for a in (count + 1 + n, n)), *range(2 * count + 1, tiles.rank))
     sizes = [size * block for size, block in zip(x.shape[1 : count + 1], blocks, strict=True)]
     whole = b.reshape(b.transpose(tiles, order), (batch, *sizes, *x.shape[count + 1 :]))
-    axes = list(zip(crops, sizes, strict=True))
-    require(all(min(crop) >= 0 and sum(crop) <= size for crop, size in axes), "it crops too much")
-    return b.slice(whole, [slice(None), *(slice(start, size - end) for (start, end), size in axes)])
+    axes = zip(crops, sizes, strict=True)
+    spans = [arrays.span_within(b, size, start, size - start - end) for (start, end), size in axes]
+    return b.cut(whole, [Span(0, batch), *spans])
 
 
 @lowers("MATRIX_DIAG", "MATRIX_SET_DIAG")
@@ -161,8 +174,8 @@ def matrix_diag(op: Op) -> Value:
         diagonal = op[0]
         x = arrays.zeros(b, (*diagonal.shape, diagonal.shape[-1]), diagonal.dtype)
     rows, columns = x.shape[-2:]
-    fits = (diagonal.dtype, diagonal.shape) == (x.dtype, (*x.shape[:-2], min(rows, columns)))
-    require(fits, "its diagonal does not fit")
+    require(diagonal.dtype == x.dtype, "its diagonal does not fit")
+    diagonal = b.conform(diagonal, (*x.shape[:-2], smaller(rows, columns)), "its diagonal does not fit")
 
     def chosen(at: Coordinates, x: Array, diagonal: Array) -> Expr:
         return branch(at[-2] == at[-1], lambda: diagonal[at[:-1]], lambda: x[at])

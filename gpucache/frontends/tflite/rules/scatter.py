@@ -1,31 +1,30 @@
 """Ops that write at run-time indices. Whatever would land outside the output is dropped."""
 
-import math
-
 import numpy as np
 
 from gpucache.compiler.expressions import functions as fn, where
 from gpucache.compiler.ir import Value
-from gpucache.compiler.nn import arrays, elementwise as e, require
+from gpucache.compiler.nn import arrays, counts, elementwise as e, require
 from gpucache.compiler.nn.gather import flat_indices, take
 from gpucache.compiler.nn.scatter import scatter
+from gpucache.compiler.sizes import Size, product
 from gpucache.frontends.tflite.lowering import Op, lowers
 
 DROPPED = "indices outside the output are dropped"
 
 
-def _scatter(op: Op, keys: Value, updates: Value, shape: list[int], depth: int, combine: str, start: Value) -> Value:
+def _scatter(op: Op, keys: Value, updates: Value, shape: list[Size], depth: int, combine: str, start: Value) -> Value:
     """`keys` are flat indices into the first `depth` axes of `shape`."""
     b = op.b
     b.placeholder(updates.dtype, shape)
-    rows = b.reshape(updates, (keys.size, math.prod(shape[depth:])))
-    return b.reshape(scatter(b, keys, rows, math.prod(shape[:depth]), combine, start), shape)
+    rows = b.reshape(updates, (keys.size, product(shape[depth:])))
+    return b.reshape(scatter(b, keys, rows, product(shape[:depth]), combine, start), shape)
 
 
 @lowers("SCATTER_ND", note=DROPPED)
 def scatter_nd(op: Op) -> Value:
-    indices, updates, shape = op.indices(0), op[1], op.ints(2)
-    depth = indices.shape[-1]
+    indices, updates, shape = op.indices(0), op[1], op.sizes(2)
+    depth = int(indices.shape[-1])
     require(depth <= len(shape), "its indices have more coordinates than its output has axes")
     keys = flat_indices(op.b, indices, tuple(shape[:depth]), clamping=False)
     combine = "max" if updates.dtype.kind == "b" else "sum"
@@ -34,34 +33,35 @@ def scatter_nd(op: Op) -> Value:
 
 @lowers("SPARSE_TO_DENSE", note=DROPPED)
 def sparse_to_dense(op: Op) -> Value:
-    b, indices, shape = op.b, op.indices(0), op.ints(1)
+    b, indices, shape = op.b, op.indices(0), op.sizes(1)
     count = indices.shape[0] if indices.rank else 1
     require(op[2].dtype == op[3].dtype, "its values and its default differ in type")
     keys = flat_indices(b, b.reshape(indices, (count, len(shape))), tuple(shape), clamping=False)
     return _scatter(op, keys, b.broadcast(op[2], [count]), shape, len(shape), "last", op[3])
 
 
-@lowers("SEGMENT_SUM", note="the ids must be constant, as they decide the output's shape")
+@lowers("SEGMENT_SUM")
 def segment_sum(op: Op) -> Value:
-    x, count = op[0], int(op.array(1).max(initial=-1)) + 1
-    return _scatter(op, op.indices(1), x, [count, *x.shape[1:]], 1, "sum", op.b.constant(0, x.dtype))
+    b, x, ids = op.b, op[0], op.indices(1)
+    count = counts.count(b, e.apply(b, lambda x: fn.maximum(x, -1) + 1, x=b.reduce("max", ids, range(ids.rank))))
+    return _scatter(op, ids, x, [count, *x.shape[1:]], 1, "sum", b.constant(0, x.dtype))
 
 
 @lowers(*(f"UNSORTED_SEGMENT_{kind}" for kind in ("SUM", "PROD", "MAX", "MIN")), note=DROPPED)
 def unsorted_segment(op: Op) -> Value:
     x, ids, combine = op[0], op.indices(1), op.name.rpartition("_")[2].lower()
-    require(x.shape[: ids.rank] == ids.shape, "it needs an id for each row")
+    op.b.check.alike(x.shape[: ids.rank], ids.shape, "it needs an id for each row")
     limits = np.finfo(x.dtype) if x.dtype.kind == "f" else np.iinfo(x.dtype)
     start = op.b.constant({"sum": 0, "prod": 1, "max": limits.min, "min": limits.max}[combine], x.dtype)
-    return _scatter(op, ids, x, [op.scalar(2), *x.shape[ids.rank :]], 1, combine, start)
+    return _scatter(op, ids, x, [op.size(2), *x.shape[ids.rank :]], 1, combine, start)
 
 
 @lowers("EMBEDDING_LOOKUP_SPARSE", note=DROPPED)
 def embedding_lookup_sparse(op: Op) -> Value:
     """The weighted rows of each bag are added, and for combiners 1 and 2 divided by the weights' sum or norm."""
-    b, ids, bags, table = op.b, op.indices(0), op.ints(2)[:-1], op.real(4)
-    require(op.indices(1).shape == (ids.size, len(bags) + 1), "it needs coordinates for each id")
-    keys = flat_indices(b, arrays.cut(b, op[1], 1, 0, -1), tuple(bags), clamping=False)
+    b, ids, bags, table = op.b, op.indices(0), op.sizes(2)[:-1], op.real(4)
+    places = b.conform(op.indices(1), (ids.size, len(bags) + 1), "it needs coordinates for each id")
+    keys = flat_indices(b, arrays.cut(b, places, 1, 0, -1), tuple(bags), clamping=False)
     ones, zero = [1] * (table.rank - 1), b.constant(0, np.float32)
     weights = b.reshape(op.real(3), (ids.size, *ones))
     rows = e.multiply(b, take(b, table, b.reshape(ids, [ids.size])), weights)

@@ -1,7 +1,7 @@
 """Launches that follow each other are one graph, and host data goes through pinned memory."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from ctypes import byref, c_float, c_size_t, c_ubyte, c_void_p
 from functools import cached_property
@@ -29,8 +29,8 @@ _RECORD_AS_NODE = 1
 class CudaBackend:
     def __init__(self, card: Card) -> None:
         self._card, self.queue = card, card.stream
-        self._landings: dict[tuple[int, int], Landing] = {}
-        """By address and size, as the address of a port that was freed may go to another."""
+        self._landings: dict[int, Landing] = {}
+        """By the address of their port."""
 
     @cached_property
     def _handles(self) -> Handles:
@@ -71,10 +71,9 @@ class CudaBackend:
         if array.nbytes < LARGE:
             self._card.ring.upload(memory.address, array, self.queue)
             return
-        destination = memory.address, array.nbytes
-        if destination not in self._landings:
-            self._landings[destination] = Landing(self._card, array.nbytes, self._handles)
-        self._landings[destination].send(memory, array, self.queue)
+        if memory.address not in self._landings:
+            self._landings[memory.address] = Landing(self._card, array.nbytes, self._handles)
+        self._landings[memory.address].send(memory, array, self.queue)
 
     def read(self, memory: Pointer, size: int, offset: int = 0) -> memoryview:
         data = np.empty(size, np.uint8)
@@ -87,10 +86,10 @@ class CudaBackend:
     def fill(self, memory: Pointer, byte: int, size: int) -> None:
         cuda.cuMemsetD8Async(memory.at(), c_ubyte(byte), c_size_t(size), self.queue)
 
-    def staging(self, descriptor: TensorDescriptor) -> Staging:
-        if descriptor.nbytes < LARGE:
-            return PinnedStaging(descriptor, self._handles, lambda: self.queue)
-        return RingStaging(descriptor, self._card, lambda: self.queue)
+    def staging(self, size: int) -> Staging:
+        if size < LARGE:
+            return PinnedStaging(size, self._handles, lambda: self.queue)
+        return RingStaging(self._card, lambda: self.queue)
 
     def load(self, program: Program, binary: bytes | None) -> Module:
         if binary is None:
@@ -108,15 +107,19 @@ class CudaBackend:
     def launch(self, program: Module, operation: Operation, memories: Sequence[Pointer]) -> GraphLaunch:
         return GraphLaunch(program, operation, [memory.address for memory in memories])
 
+    def enqueue(self, launches: Iterable[GraphLaunch]) -> None:
+        for position, launch in enumerate(launches):
+            launch.enqueue(self.queue, early=position > 0)
+
     def batch(self, launches: Sequence[GraphLaunch]) -> Action:
-        with Graph(self._own_stream, self._handles) as graph:
+        with Graph(self._own_stream, self._card.context) as graph:
             for position, launch in enumerate(launches):
                 graph.add(launch, early=position > 0)
         return lambda: cuda.cuGraphLaunch(graph.executable, self.queue)
 
     def timed(self, launches: Sequence[GraphLaunch]) -> Callable[[], list[float]]:
         events = [self._handles.own("cuEventDestroy_v2", create(cuda.cuEventCreate, 0)) for _ in (None, *launches)]
-        with Graph(self._own_stream, self._handles) as graph:
+        with Graph(self._own_stream, self._card.context) as graph:
             cuda.cuEventRecordWithFlags(events[0], self._own_stream, _RECORD_AS_NODE)
             for launch, event in zip(launches, events[1:], strict=True):
                 graph.add(launch, early=False)

@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import Sequence
 from ctypes import POINTER, byref, c_int, c_size_t, c_uint, c_ulonglong, c_void_p
 from typing import NamedTuple, Self
+from weakref import WeakKeyDictionary
 
-from gpucache_runtime.drivers.backend import mismatch, packed_scalars
-from gpucache_runtime.drivers.cuda.library import Handles, create, cuda
+from gpucache_runtime.drivers.backend import mismatch, packed_scalars, sized_ints
+from gpucache_runtime.drivers.cuda.library import Context, Handles, create, cuda
 from gpucache_runtime.errors import DeviceError
 from gpucache_schema import Operation
 
@@ -98,31 +99,42 @@ class GraphLaunch:
         start = ctypes.addressof(self._values)
         self._pointers = (c_void_p * len(values))(*range(start, start + _SLOT * len(values), _SLOT))
         groups = tuple(items // size for items, size in zip(operation.grid, operation.work_group, strict=True))
-        self._sizes = groups, tuple(operation.work_group), operation.local_memory
-        self.nodes: list[tuple[c_void_p, c_void_p]] = []
-        """Each graph that holds this launch, with the node."""
+        self._config = _Config(groups, tuple(operation.work_group), operation.local_memory, None, _EARLY_START)
+        self._groups, self._sized_ints = self._config.groups, sized_ints(operation.arguments)
+        self.nodes: WeakKeyDictionary[Graph, c_void_p] = WeakKeyDictionary()
+        """Its node in each graph that holds it."""
+
+    def resize(self, sizes: Sequence[int]) -> None:
+        self._groups[0], values = sizes[self.operation.groups], self._values
+        for position, size in self._sized_ints:
+            values[position] = sizes[size]
 
     def enqueue(self, stream: c_void_p, early: bool) -> None:
         """With `early`, a kernel that waits by itself is set up while the one before it still runs."""
-        config = _Config(*self._sizes, stream, _EARLY_START, int(early and self._overlaps))
+        config = self._config
+        config.stream, config.attribute_count = stream, early and self._overlaps
         cuda.cuLaunchKernelEx(byref(config), self._function, self._pointers, None)
 
     def set(self, position: int, address: int) -> None:
         """Runs that are enqueued already keep the old address."""
         if self._values[position] != address:
             self._values[position] = address
-            parameters = _NodeParameters(self._function, *self._sizes, self._pointers, None)
-            for executable, node in self.nodes:
-                cuda.cuGraphExecKernelNodeSetParams(executable, node, byref(parameters))
+            sizes = self._groups, self._config.work_group, self._config.local_memory
+            parameters = _NodeParameters(self._function, *sizes, self._pointers, None)
+            for graph, node in self.nodes.items():
+                cuda.cuGraphExecKernelNodeSetParams(graph.executable, node, byref(parameters))
 
 
 class Graph:
-    """Captures what a stream is given inside `with`. Afterwards `executable` is ready to launch."""
+    """Captures what a stream is given inside `with`. Afterwards `executable` is ready to launch.
+
+    It is destroyed with its last reference. The driver lets the runs that are enqueued finish.
+    """
 
     executable: c_void_p
 
-    def __init__(self, stream: c_void_p, handles: Handles) -> None:
-        self._stream, self._handles = stream, handles
+    def __init__(self, stream: c_void_p, context: Context) -> None:
+        self._stream, self._handles = stream, Handles(context)
         self._nodes: list[tuple[GraphLaunch, c_void_p]] = []
 
     def __enter__(self) -> Self:
@@ -145,4 +157,4 @@ class Graph:
         executable = create(cuda.cuGraphInstantiateWithFlags, graph, c_ulonglong(0))
         self.executable = self._handles.own("cuGraphExecDestroy", executable)
         for launch, node in self._nodes:
-            launch.nodes.append((executable, node))
+            launch.nodes[self] = node

@@ -23,39 +23,41 @@ StreamGetter: TypeAlias = Callable[[], c_void_p]
 class PinnedStaging:
     """For a small port, which has pinned memory of its own."""
 
-    def __init__(self, descriptor: TensorDescriptor, handles: Handles, stream: StreamGetter) -> None:
-        self._stream, self._size = stream, c_size_t(descriptor.nbytes)
-        self._host = handles.own("cuMemFreeHost", create(cuda.cuMemHostAlloc, self._size, 0))
-        data = np.ctypeslib.as_array(ctypes.cast(self._host, ctypes.POINTER(c_ubyte)), (descriptor.nbytes,))
-        self._array = data.view(descriptor.dtype.numpy).reshape(descriptor.shape)
+    def __init__(self, size: int, handles: Handles, stream: StreamGetter) -> None:
+        self._stream, self._host = stream, handles.own("cuMemFreeHost", create(cuda.cuMemHostAlloc, c_size_t(size), 0))
+        self._bytes = np.ctypeslib.as_array(ctypes.cast(self._host, ctypes.POINTER(c_ubyte)), (size,))
+        self._fetched: NDArray[Any] = self._bytes
 
     def send(self, memory: Pointer, array: NDArray[Any]) -> None:
-        self._array[...] = array
-        cuda.cuMemcpyHtoDAsync_v2(memory.at(), self._host, self._size, self._stream())
+        np.ndarray(array.shape, array.dtype, self._bytes)[...] = array
+        cuda.cuMemcpyHtoDAsync_v2(memory.at(), self._host, c_size_t(array.nbytes), self._stream())
 
-    def fetch(self, memory: Pointer) -> None:
-        cuda.cuMemcpyDtoHAsync_v2(self._host, memory.at(), self._size, self._stream())
+    def fetch(self, memory: Pointer, descriptor: TensorDescriptor) -> None:
+        self._fetched = np.ndarray(descriptor.shape, descriptor.dtype.numpy, self._bytes)
+        cuda.cuMemcpyDtoHAsync_v2(self._host, memory.at(), c_size_t(self._fetched.nbytes), self._stream())
 
     def result(self) -> NDArray[Any]:
-        return self._array.copy()
+        return self._fetched.copy()
 
 
 class RingStaging:
     """For a large port, which goes through the card's ring."""
 
-    def __init__(self, descriptor: TensorDescriptor, card: Card, stream: StreamGetter) -> None:
-        self._descriptor, self._ring, self._stream = descriptor, card.ring, stream
-        self._fetched = 0
+    _fetched: tuple[int, TensorDescriptor]
+
+    def __init__(self, card: Card, stream: StreamGetter) -> None:
+        self._ring, self._stream = card.ring, stream
 
     def send(self, memory: Pointer, array: NDArray[Any]) -> None:
         self._ring.upload(memory.address, np.ascontiguousarray(array), self._stream())
 
-    def fetch(self, memory: Pointer) -> None:
-        self._fetched = memory.address
+    def fetch(self, memory: Pointer, descriptor: TensorDescriptor) -> None:
+        self._fetched = memory.address, descriptor
 
     def result(self) -> NDArray[Any]:
-        array = np.empty(self._descriptor.shape, self._descriptor.dtype.numpy)
-        self._ring.download(array, self._fetched, self._stream())
+        address, descriptor = self._fetched
+        array = np.empty(descriptor.shape, descriptor.dtype.numpy)
+        self._ring.download(array, address, self._stream())
         return array
 
 
@@ -63,13 +65,17 @@ class Landing:
     """Device memory in which a large input arrives, on a stream of its own, while the run before still computes."""
 
     def __init__(self, card: Card, size: int, handles: Handles) -> None:
-        self._ring, self._memory, self._size = card.ring, card.allocate(size), c_size_t(size)
+        self._card, self._memory, self._size = card, card.allocate(size), size
         self._stream = handles.own("cuStreamDestroy_v2", create(cuda.cuStreamCreate, NON_BLOCKING))
         self._emptied = handles.own("cuEventDestroy_v2", new_event())
 
     def send(self, memory: Pointer, array: NDArray[Any], stream: c_void_p) -> None:
+        if array.nbytes > self._size:
+            cuda.cuEventSynchronize(self._emptied)
+            size = max(array.nbytes, self._size * 3 // 2)
+            self._memory, self._size = self._card.allocate(size), size
         cuda.cuStreamWaitEvent(self._stream, self._emptied, 0)
-        self._ring.upload(self._memory.address, array, self._stream)
+        self._card.ring.upload(self._memory.address, array, self._stream)
         order(self._stream, stream)
-        cuda.cuMemcpyDtoDAsync_v2(memory.at(), self._memory.at(), self._size, stream)
+        cuda.cuMemcpyDtoDAsync_v2(memory.at(), self._memory.at(), c_size_t(array.nbytes), stream)
         cuda.cuEventRecord(self._emptied, stream)

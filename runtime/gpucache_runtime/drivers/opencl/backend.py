@@ -1,7 +1,7 @@
 """A run is a loop of enqueues."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -75,9 +75,10 @@ class OpenCLBackend:
         elif size:
             cl.enqueue_fill_buffer(self.queue, memory, bytes([byte]), 0, size)
 
-    def staging(self, descriptor: TensorDescriptor) -> Staging:
-        kind = PinnedStaging if self._discrete and descriptor.nbytes <= MAX_PINNED else DirectStaging
-        return kind(self.queue, descriptor, self._events)
+    def staging(self, size: int) -> Staging:
+        if self._discrete and size <= MAX_PINNED:
+            return PinnedStaging(self.queue, size, self._events)
+        return DirectStaging(self.queue, self._events)
 
     def load(self, program: Program, binary: bytes | None) -> cl.Program:
         return build(self.queue, program, binary)
@@ -85,8 +86,11 @@ class OpenCLBackend:
     def launch(self, program: cl.Program, operation: Operation, memories: Sequence[Memory]) -> KernelLaunch:
         return KernelLaunch(program, operation, memories)
 
+    def enqueue(self, launches: Iterable[KernelLaunch]) -> None:
+        self._events.extend(launch.enqueue(self.queue) for launch in launches)
+
     def batch(self, launches: Sequence[KernelLaunch]) -> Action:
-        queue, events, enqueue = self.queue, self._events, api.clEnqueueNDRangeKernel
+        queue, enqueue = self.queue, api.clEnqueueNDRangeKernel
         calls = [launch.call(queue) for launch in launches]
         proven = False
 
@@ -97,7 +101,7 @@ class OpenCLBackend:
                     if status := enqueue(*call):
                         check_status(status, "clEnqueueNDRangeKernel")
             else:  # A driver that compiles at the first launch reports a failure in that launch's event alone.
-                events.extend([launch.enqueue(queue) for launch in launches])
+                self.enqueue(launches)
                 proven = True
 
         return run

@@ -5,7 +5,7 @@ launch, which takes a fifth of the launch on NVIDIA. Handles are shared with pyo
 """
 
 import ctypes
-import functools
+import struct
 import sys
 import weakref
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import pyopencl as cl
 
-from gpucache_runtime.drivers.backend import Memory, mismatch, packed_scalars
+from gpucache_runtime.drivers.backend import Memory, mismatch, packed_scalars, sized_ints
 from gpucache_runtime.drivers.opencl.errors import check_status, status_name
 from gpucache_runtime.forks import inherited
 from gpucache_schema import Operation
@@ -22,6 +22,7 @@ from gpucache_schema import Operation
 # The ICD loader that pyopencl uses. Outside Windows, a library's handle also finds the symbols of those that it needs.
 api = ctypes.CDLL("OpenCL" if sys.platform == "win32" else cl._cl.__file__)
 api.clCreateKernel.restype = c_void_p
+_INT_SIZE = c_size_t(4)
 
 
 class SvmPointer(NamedTuple):
@@ -40,7 +41,7 @@ class KernelLaunch:
         self._kernel = c_void_p(api.clCreateKernel(c_void_p(program.int_ptr), operation.kernel.encode(), byref(status)))
         self._check(status.value)
         weakref.finalize(self, _release, self._kernel).atexit = False
-        self._check(api.clGetKernelInfo(self._kernel, int(cl.kernel_info.NUM_ARGS), c_size_t(4), byref(count), None))
+        self._check(api.clGetKernelInfo(self._kernel, int(cl.kernel_info.NUM_ARGS), _INT_SIZE, byref(count), None))
         values = [*memories, *packed_scalars(operation.arguments)]
         if operation.local_memory:
             values.append(cl.LocalMemory(operation.local_memory))
@@ -48,6 +49,13 @@ class KernelLaunch:
             raise mismatch(operation, f"it takes {count.value} arguments and is given {len(values)}")
         for position, value in enumerate(values):
             self.set(position, value)
+        self._grid, self._group = (c_size_t * 3)(*operation.grid), (c_size_t * 3)(*operation.work_group)
+        self._sized_ints = sized_ints(operation.arguments)
+
+    def resize(self, sizes: Sequence[int]) -> None:
+        self._grid[0] = sizes[self.operation.groups] * self.operation.work_group[0]
+        for position, size in self._sized_ints:
+            self._check(api.clSetKernelArg(self._kernel, position, _INT_SIZE, struct.pack("=i", sizes[size])))
 
     def set(self, position: int, value: Any) -> None:
         if isinstance(value, SvmPointer):
@@ -60,8 +68,7 @@ class KernelLaunch:
 
     def call(self, queue: cl.CommandQueue) -> tuple[Any, ...]:
         """The arguments of clEnqueueNDRangeKernel, with no event."""
-        grid, group = _sizes(tuple(self.operation.grid)), _sizes(tuple(self.operation.work_group))
-        return c_void_p(queue.int_ptr), self._kernel, 3, None, grid, group, 0, None, None
+        return c_void_p(queue.int_ptr), self._kernel, 3, None, self._grid, self._group, 0, None, None
 
     def enqueue(self, queue: cl.CommandQueue) -> cl.Event:
         event = c_void_p()
@@ -71,11 +78,6 @@ class KernelLaunch:
     def _check(self, status: int) -> None:
         if status:
             raise mismatch(self.operation, status_name(status))
-
-
-@functools.lru_cache(maxsize=1024)
-def _sizes(sizes: tuple[int, ...]) -> Any:
-    return (c_size_t * 3)(*sizes)
 
 
 def _release(kernel: c_void_p) -> None:

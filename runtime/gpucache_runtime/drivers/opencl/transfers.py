@@ -30,15 +30,15 @@ def to_host(queue: cl.CommandQueue, memory: Memory, host: Any, offset: int = 0, 
 class DirectStaging:
     """Copies from and to the caller's own arrays, which is best where the device uses the host's memory."""
 
-    def __init__(self, queue: cl.CommandQueue, descriptor: TensorDescriptor, events: list[cl.Event]) -> None:
-        self._queue, self._descriptor, self._events = queue, descriptor, events
+    def __init__(self, queue: cl.CommandQueue, events: list[cl.Event]) -> None:
+        self._queue, self._events = queue, events
         self._fetched: list[NDArray[Any]] = []
 
     def send(self, memory: Memory, array: NDArray[Any]) -> None:
         self._events.append(to_device(self._queue, memory, np.ascontiguousarray(array), wait=False))
 
-    def fetch(self, memory: Memory) -> None:
-        self._fetched = [np.empty(self._descriptor.shape, self._descriptor.dtype.numpy)]
+    def fetch(self, memory: Memory, descriptor: TensorDescriptor) -> None:
+        self._fetched = [np.empty(descriptor.shape, descriptor.dtype.numpy)]
         self._events.append(to_host(self._queue, memory, self._fetched[0], wait=False))
 
     def result(self) -> NDArray[Any]:
@@ -48,18 +48,20 @@ class DirectStaging:
 class PinnedStaging:
     """Copies through page-locked memory, which a card reads and writes by itself."""
 
-    def __init__(self, queue: cl.CommandQueue, descriptor: TensorDescriptor, events: list[cl.Event]) -> None:
+    def __init__(self, queue: cl.CommandQueue, size: int, events: list[cl.Event]) -> None:
         self._queue, self._events = queue, events
-        pinned = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR, descriptor.nbytes)
-        mapped, _ = cl.enqueue_map_buffer(queue, pinned, _READ_WRITE, 0, (descriptor.nbytes,), np.dtype(np.uint8))
-        self._array = mapped.view(descriptor.dtype.numpy).reshape(descriptor.shape)
+        pinned = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR, size)
+        self._bytes, _ = cl.enqueue_map_buffer(queue, pinned, _READ_WRITE, 0, (size,), np.dtype(np.uint8))
+        self._fetched: NDArray[Any] = self._bytes
 
     def send(self, memory: Memory, array: NDArray[Any]) -> None:
-        self._array[...] = array
-        self._events.append(to_device(self._queue, memory, self._array, wait=False))
+        pinned: NDArray[Any] = np.ndarray(array.shape, array.dtype, self._bytes)
+        pinned[...] = array
+        self._events.append(to_device(self._queue, memory, pinned, wait=False))
 
-    def fetch(self, memory: Memory) -> None:
-        self._events.append(to_host(self._queue, memory, self._array, wait=False))
+    def fetch(self, memory: Memory, descriptor: TensorDescriptor) -> None:
+        self._fetched = np.ndarray(descriptor.shape, descriptor.dtype.numpy, self._bytes)
+        self._events.append(to_host(self._queue, memory, self._fetched, wait=False))
 
     def result(self) -> NDArray[Any]:
-        return self._array.copy()
+        return self._fetched.copy()

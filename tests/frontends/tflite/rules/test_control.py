@@ -71,10 +71,10 @@ def test_counted_loops_unroll_unless_they_are_long():
     ops.check()
 
 
-def test_a_shape_that_grows_for_a_run_time_count_is_refused():
+def test_a_rank_that_depends_on_data_is_refused():
     ops = Ops()
-    ops.output(*loop(ops, lambda o, i, y: [o.op("CONCATENATION", y, y, axis=0)], ops.feed(np.int32(2)), ops.input(2)))
-    with pytest.raises(gpucache.Error, match=r"WHILE \(a result's shape depends on data"):
+    ops.output(*loop(ops, lambda o, i, y: [o.op("EXPAND_DIMS", y, 0)], ops.feed(np.int32(2)), ops.input(2)))
+    with pytest.raises(gpucache.UnsupportedError, match=r"WHILE \(a result's type or number of axes depends on data"):
         gpucache.load(ops.finish())
 
 

@@ -7,20 +7,22 @@ from support.litert import Ops, Tensor
 
 
 def partly_unsupported():
-    """Sums the positive elements by way of their positions, and takes a raw StableHLO product."""
+    """Takes raw StableHLO ops of a fixed tensor, and of the positive elements, whose number depends on the data."""
     ops = Ops()
     x = ops.op("TANH", ops.input(12))
     places = ops.op("WHERE", ops.op("GREATER", x, np.float32(0), dtype=bool), dtype=np.int64)
     chosen = ops.op("GATHER_ND", x, places)
-    ops.w.graph.tensors[chosen.index] = FileTensor("chosen", "FLOAT32", (1,), shape_signature=(-1,))
-    ops.case("MUL", x, ops.op("SUM", chosen, [0]))
+    doubled = ops.op("STABLEHLO_ADD", chosen, chosen)
+    for tensor in (chosen, doubled):
+        ops.w.graph.tensors[tensor.index] = FileTensor(f"t{tensor.index}", "FLOAT32", (1,), shape_signature=(-1,))
+    ops.case("MUL", x, ops.op("SUM", doubled, [0]))
     ops.case("NEG", ops.op("STABLEHLO_MULTIPLY", x, ops.random(12)))
     return ops
 
 
 def test_one_error_names_every_unsupported_op_before_any_compile(monkeypatch):
     monkeypatch.setenv("PATH", "")  # PoCL would fail in another way.
-    with pytest.raises(gpucache.UnsupportedError, match=r"WHERE .* at #2;.*STABLEHLO_MULTIPLY .* at #6.*fallback=True"):
+    with pytest.raises(gpucache.UnsupportedError, match=r"_ADD .* at #4;.*STABLEHLO_MULTIPLY .* at #7.*fallback=True"):
         gpucache.load(partly_unsupported().finish())
 
 
@@ -29,7 +31,7 @@ def test_the_fallback_runs_those_ops_in_litert_and_is_cached():
     cold, warm = (ops.check(fallback=True) for _ in range(2))
     assert warm.hit and not warm.compiled_kernels and warm.host_ops == cold.host_ops
     on_host = " ".join(warm.host_ops)
-    assert all(name in on_host for name in ("WHERE #2", "GATHER_ND #3", "SUM #4", "STABLEHLO_MULTIPLY #6"))
+    assert all(name in on_host for name in ("WHERE #2", "GATHER_ND #3", "SUM #5", "STABLEHLO_MULTIPLY #7"))
     assert "TANH" not in on_host and "NEG" not in on_host
 
 
@@ -46,11 +48,16 @@ def test_a_hash_table_is_filled_for_the_fallback():
     ops.check(fallback=True)
 
 
-@pytest.mark.parametrize(
-    ("op", "message"), [("WHERE", "has no fixed shape"), ("Mystery\x1b[2J", r"LiteRT cannot run 'Mystery\\x1b")]
-)
-def test_what_the_fallback_cannot_do_is_refused(op, message):
+def test_what_the_fallback_cannot_do_is_refused():
     ops = Ops()
-    ops.case(op, ops.input(4, dtype=bool), dtype=np.int64)
-    with pytest.raises(gpucache.UnsupportedError, match=message):
+    ops.case("Mystery\x1b[2J", ops.input(4, dtype=bool), dtype=np.int64)
+    with pytest.raises(gpucache.UnsupportedError, match=r"LiteRT cannot run 'Mystery\\x1b"):
+        gpucache.load(ops.finish(), fallback=True)
+
+    ops = Ops()
+    places = ops.op("WHERE", ops.input(4, dtype=bool), dtype=np.int64)
+    ops.w.graph.tensors[ops.case("STABLEHLO_ADD", places, places).index] = FileTensor(
+        "sum", "INT64", (1, 1), shape_signature=(-1, 1)
+    )
+    with pytest.raises(gpucache.UnsupportedError, match=r"STABLEHLO_ADD .*the fallback takes only fixed shapes"):
         gpucache.load(ops.finish(), fallback=True)

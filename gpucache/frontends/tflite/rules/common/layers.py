@@ -12,6 +12,7 @@ from gpucache.compiler.nn.products import Accumulator
 from gpucache.compiler.nn.quantization import narrow, rescale, rescale_once
 from gpucache.compiler.nn.transposed import convolve_transposed
 from gpucache.compiler.nn.windows import Padding
+from gpucache.compiler.sizes import Size
 from gpucache.frontends.tflite.lowering import Op
 from gpucache.frontends.tflite.rules.common.options import activate, activation_limits
 
@@ -45,7 +46,7 @@ class Layer:
         return narrow(b, steps, out, op.out_dtype, activation_limits(activation))
 
     def transposed(
-        self, size: Sequence[int], strides: Sequence[int], dilations: Sequence[int], padding: Padding, activation: int
+        self, size: Sequence[Size], strides: Sequence[int], dilations: Sequence[int], padding: Padding, activation: int
     ) -> Value:
         """The whole layer as a transposed convolution."""
         finish = partial(self.finish, activation=activation)

@@ -10,6 +10,7 @@ from gpucache.compiler.ir import Value
 from gpucache.compiler.nn import arrays, elementwise as e, require
 from gpucache.compiler.nn.filters import Filter
 from gpucache.compiler.nn.products import Accumulator
+from gpucache.compiler.sizes import Size
 from gpucache.frontends.tflite.lowering import Op
 from gpucache.frontends.tflite.rules.common.weights import filter_of
 
@@ -26,7 +27,7 @@ def as_sequence(op: Op, x: Value) -> Value:
     return x if x.rank == 3 else op.b.reshape(x, (x.shape[0], 1, x.shape[1]) if time_axis(op) else (1, *x.shape))
 
 
-def batch_of(op: Op, sequence: Value) -> int:
+def batch_of(op: Op, sequence: Value) -> Size:
     return sequence.shape[1 - time_axis(op)]
 
 
