@@ -35,6 +35,19 @@ def small_gpu(device=None):
     return Device(device.adapter, replace(device.info, limits=limits))
 
 
+def first(options):
+    return options[0]
+
+
+def source_only(graph, device, pick=first, features=frozenset(), language=None, **recipe):
+    """The model without binaries, with the variants that `pick` chooses."""
+    info, recipe = device.target, Recipe(**recipe)
+    target = Target(language or device.driver.language, info.limits, features, recipe.precision, recipe.storage)
+    optimise(graph, target)
+    plan = schedule(graph, target)
+    return assemble(plan, [write(job, pick(variants(job, target)), target) for job in plan.jobs], info, target)
+
+
 class Cases:
     """Many small computations in one graph, each with the result that NumPy gives."""
 
@@ -66,14 +79,8 @@ class Cases:
     def graph(self):
         return Graph([Function("", 0, self.inputs, self.outputs, self.b.block)], self.variables)
 
-    def source_only(self, device=None, pick=lambda options: options[0], features=frozenset(), language=None, **recipe):
-        """The model without binaries, with the variants that `pick` chooses."""
-        device, recipe, graph = device or opencl_device(), Recipe(**recipe), self.graph()
-        info = device.target
-        target = Target(language or device.driver.language, info.limits, features, recipe.precision, recipe.storage)
-        optimise(graph, target)
-        plan = schedule(graph, target)
-        return assemble(plan, [write(job, pick(variants(job, target)), target) for job in plan.jobs], info, target)
+    def source_only(self, device=None, pick=first, features=frozenset(), language=None, **recipe):
+        return source_only(self.graph(), device or opencl_device(), pick, features, language, **recipe)
 
     def compile(self, device=None, memo=None, **recipe):
         return compile_graph(self.graph, Recipe(**recipe), device or find_device(), memo or DictMemo())[0]

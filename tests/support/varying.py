@@ -5,6 +5,10 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 import gpucache
 from gpucache import Dim
+from gpucache.dims import input_shape
+from gpucache.frontends.tflite import lower, read
+from gpucache_schema import Recipe
+from support import graphs
 from support.litert import OPTIONS, TOLERANCES, Ops, fault, invoke
 
 
@@ -55,6 +59,11 @@ class Varying(Ops):
     def load(self, **options):
         return gpucache.load(self.finish(), shapes=self.shapes or None, **OPTIONS | options)
 
+    def source_only(self, device, *choices, **recipe):
+        """As `graphs.source_only`."""
+        shapes = tuple(input_shape(name, shape) for name, shape in self.shapes.items())
+        return graphs.source_only(lower(read(self.finish()), Recipe(shapes=shapes), {}), device, *choices, **recipe)
+
     def compare(self, run, results, kernels="BUILTIN_REF", tolerance=TOLERANCES["fp32"]):
         wanted = resized(self.finish(), list(run.values()), kernels)
         pairs = zip(self.outputs, results, wanted, strict=True)
@@ -70,3 +79,17 @@ class Varying(Ops):
                 model.session.fill_scratch(0xFF)
                 self.compare(run, model.run(**run).values(), kernels, tolerance)
             return model.report
+
+
+def every_family():
+    """With each size of a product as a range, and rows that vary in a reduction and in elementwise code."""
+    rows, columns = Dim("rows", 21), Dim("columns", 12)
+    ops = Varying({rows: (21, 1, 7, 16), columns: (12, 1, 9, 8)})
+    x, image = ops.input(2, rows, columns), ops.input(1, rows, columns, 3)
+    scores = ops.op("SOFTMAX", ops.op("BATCH_MATMUL", x, x, adjY=True), beta=0.1)
+    ops.case("ADD", ops.op("BATCH_MATMUL", scores, x), ops.op("MEAN", x, [1], keepDims=True))
+    half = ops.op("CONV_2D", image, ops.random(8, 3, 3, 3), ops.random(8), strideH=2, strideW=2)
+    spread = ops.op("DEPTHWISE_CONV_2D", half, ops.random(1, 3, 3, 8), ops.random(8), strideH=1, strideW=1)
+    ops.case("FULLY_CONNECTED", ops.op("CONCATENATION", spread, half, axis=3), ops.random(5, 16), ops.random(5))
+    ops.case("PAD", ops.op("TRANSPOSE", x, [0, 2, 1]), [[0, 0], [1, 0], [0, 2]])
+    return ops

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import cast
 
 from gpucache.build.workers import worker_count
-from gpucache.compiler.codegen.kernel import GROUPS, Kernel, program
+from gpucache.compiler.codegen.kernel import Kernel, program
 from gpucache.compiler.codegen.languages import SYNTAXES
 from gpucache.compiler.schedule import memory
 from gpucache.compiler.schedule.jobs import JobStep, Schedule
@@ -46,4 +46,4 @@ def _sized(kernel: Kernel, table: SizeTable) -> Operation:
     if not indices:
         return operation
     ints = tuple(replace(scalar, size=indices.get(scalar.name, -1)) for scalar in operation.arguments.ints)
-    return replace(operation, arguments=replace(operation.arguments, ints=ints), groups=indices[GROUPS])
+    return replace(operation, arguments=replace(operation.arguments, ints=ints), groups=table.index(kernel.groups))

@@ -1,7 +1,7 @@
 """Puts one kernel together from a file of the kernels folder, and a program from its kernels."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 
 from blake3 import blake3
@@ -19,9 +19,6 @@ from gpucache.compiler.target import Target
 from gpucache_schema import Layout, Operation, Program
 from gpucache_schema.checks import MAX_WORK_ITEMS
 
-GROUPS = "groups"
-"""The int in which a kernel whose sizes vary is told its work groups."""
-
 
 @dataclass(frozen=True)
 class Kernel:
@@ -33,15 +30,16 @@ class Kernel:
     """Those that read, compute and store its values."""
     body: str
     """Its file, among the macros that it was given."""
-    sizes: Mapping[str, Size] = field(default_factory=dict)
-    """What the runtime gives the ints of these names. Empty, or else with GROUPS among them."""
+    groups: Size
+    sizes: Mapping[str, Size]
+    """What the runtime gives the ints of these names. Empty if the launch is always the same."""
 
     def at(self, aim: Aim) -> "Kernel":
         """Launched for those sizes alone."""
         if not self.sizes:
             return self
         values, old = {name: aim.exactly(size) for name, size in self.sizes.items()}, self.operation
-        grid = max(values[GROUPS], 1) * old.work_group[0], 1, 1
+        grid = aim(self.groups) * old.work_group[0], 1, 1
         operation = replace(old, arguments=old.arguments.with_scalars(**values), grid=grid)
         return replace(self, operation=operation, sizes={})
 
@@ -75,7 +73,7 @@ class KernelWriter(Values):
 
         The registers of `resident_groups` are to fit in a compute unit together.
         """
-        launch = {"GPU": self.target.gpu, "GROUP_SIZE": group_size, **self._groups(groups)}
+        launch = {"GPU": self.target.gpu, "GROUP_SIZE": group_size, **self._sizes(groups)}
         parameters = self.parameters.declared()
         # A row's reductions travel with the parameters, so that any function can use them.
         passed = [(parameter.type, parameter.name) for parameter in parameters]
@@ -94,19 +92,19 @@ class KernelWriter(Values):
         operation = Operation(name, self.parameters.arguments(), grid, (group_size, 1, 1))
         preludes = (*map(includes.prelude, self.parameters.preludes()), *self.preludes)
         texts = functions.replace(KERNEL_NAME, name), body.replace(KERNEL_NAME, name)
-        return Kernel(operation, preludes, *texts, self.parameters.sizes)
+        return Kernel(operation, preludes, *texts, groups, self.parameters.sizes)
 
-    def _groups(self, groups: Size) -> Macros:
-        """A kernel whose sizes vary takes its symbols and its groups as arguments.
+    def _sizes(self, groups: Size) -> Macros:
+        """A kernel takes its symbols as arguments, and on a CPU then also its groups.
 
-        Told of no groups it does nothing, so a driver can be made to compile it without any sizes that suit it.
+        Told of no groups it does nothing. So a CPU's driver, which compiles at a launch, needs no sizes that suit it.
         """
         symbols = self.job.symbols()
-        if not symbols:
-            return {"GROUPS": groups, "LEAVE_IF_IDLE()": ""}
         for symbol in symbols:
             self.parameters.size(argument_name(symbol), symbol, symbol.size)
-        count = self.parameters.size(GROUPS, GROUPS, groups)
+        if self.target.gpu or not symbols:
+            return {"GROUPS": groups, "LEAVE_IF_IDLE()": ""}
+        count = self.parameters.size("groups", "groups", groups)
         return {"GROUPS": count, "LEAVE_IF_IDLE()": "if (group_id() >= GROUPS) return"}
 
     def _epilogue(self, length: Size, width: int, linked: Value | None) -> str:

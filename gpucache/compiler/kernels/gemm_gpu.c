@@ -22,7 +22,6 @@
 #endif
 
 KERNEL {
-  LEAVE_IF_IDLE();
   WAIT_FOR_INPUTS();
 #if CHUNK
   // Rows are a little longer than they need be, so that they start in different banks.

@@ -93,7 +93,6 @@ INLINE void fetch_columns(PARAMETERS, IN_LOCAL Tile* tiles, int batch, int first
 #define FOR_EACH_FRAGMENT UNROLL for (int i = 0; i < ROWS / 16; i++) UNROLL for (int j = 0; j < COLUMNS / 8; j++)
 
 KERNEL {
-  LEAVE_IF_IDLE();
   LOCAL_MEMORY Tile tiles[TILES];
   LOCATE_BLOCK();
   const int member = MOD(local_id(), 32), warp = DIV(local_id(), 32), part = DIV(warp, WARPS_M * WARPS_N);

@@ -29,7 +29,7 @@ def trials(model: CompiledModel, program: int) -> dict[str, Trial]:
 
 
 def _grids(operation: Operation) -> list[tuple[int, ...]]:
-    """A grid that varies is tried small, and also large if it can be. Its kernel does nothing in a trial."""
+    """A grid that varies is tried small, and also large if it can be."""
     if operation.groups < 0:
         return [operation.grid]
     large = SMALL_GRID * 4 * operation.work_group[0], *operation.grid[1:]
