@@ -8,7 +8,7 @@ from gpucache.build.workers import worker_count
 from gpucache.compiler.codegen.kernel import Kernel, program
 from gpucache.compiler.codegen.languages import SYNTAXES
 from gpucache.compiler.schedule import memory
-from gpucache.compiler.schedule.jobs import JobStep, Schedule
+from gpucache.compiler.schedule.jobs import Job, JobStep, Schedule
 from gpucache.compiler.schedule.size_table import SizeTable
 from gpucache.compiler.target import Target
 from gpucache_schema import CompiledModel, DeviceInfo, Language, Operation, Recipe
@@ -29,7 +29,8 @@ def assemble(
     distinct.sort(key=lambda kernel: len(kernel.functions + kernel.body))
     programs = tuple(program(distinct[number::count], target) for number in range(count))
     homes = {kernel.operation.kernel: position % count for position, kernel in enumerate(distinct)}
-    operations = [replace(_sized(kernel, schedule.sizes), program=homes[kernel.operation.kernel]) for kernel in kernels]
+    sized = (_sized(kernel, job, schedule.sizes) for kernel, job in zip(kernels, schedule.jobs, strict=True))
+    operations = [replace(operation, program=homes[operation.kernel]) for operation in sized]
     model = CompiledModel(device, Recipe(), programs, (), (), (), schedule.signatures, schedule.setup)
     model = model.map_operations(lambda step: operations[cast(JobStep, step).job])
     steps = [*model.setup, *(step for signature in model.signatures for step in signature.all_steps())]
@@ -40,10 +41,11 @@ def assemble(
     return replace(model, padding=memory.PADDING, object_alignment=memory.MIN_ALIGNMENT)
 
 
-def _sized(kernel: Kernel, table: SizeTable) -> Operation:
+def _sized(kernel: Kernel, job: Job, table: SizeTable) -> Operation:
     """The kernel's operation, which names its sizes."""
     operation, indices = kernel.operation, {name: table.index(size) for name, size in kernel.sizes.items()}
     if not indices:
         return operation
     ints = tuple(replace(scalar, size=indices.get(scalar.name, -1)) for scalar in operation.arguments.ints)
-    return replace(operation, arguments=replace(operation.arguments, ints=ints), groups=table.index(kernel.groups))
+    groups = table.index(kernel.groups * job.condition)
+    return replace(operation, arguments=replace(operation.arguments, ints=ints), groups=groups)

@@ -9,7 +9,7 @@ from gpucache.compiler.ir import Value
 from gpucache.compiler.ir.uses import sizes_in
 from gpucache.compiler.schedule.fusion import Group
 from gpucache.compiler.schedule.size_table import SizeTable
-from gpucache.compiler.sizes import Aim, Shape, Symbol, is_fixed, symbols_of
+from gpucache.compiler.sizes import Aim, Shape, Size, Symbol, is_fixed, symbols_of
 from gpucache_schema import Arguments, Lifetime, Operation, Signature, Step, TensorDescriptor
 
 
@@ -43,13 +43,15 @@ class Job:
     aim: Aim = field(default_factory=Aim)
     runs_at_aim: bool = True
     """False if the model rules out the aim's sizes, so that the kernel cannot be timed with them."""
+    condition: Size = 1
+    """1 in the runs that launch it, and 0 in those that launch an alternative."""
 
     def symbols(self) -> list[Symbol]:
         """Those that its kernel needs."""
         groups = [job.group for job in self.with_followers()]
         sizes = [size for group in groups for node in group.nodes for size in sizes_in(node)]
         sizes += [size for group in groups for value in (group.output, *group.leaves()) for size in value.shape]
-        return sorted(symbols_of(sizes), key=lambda symbol: symbol.number)
+        return sorted(symbols_of([*sizes, self.condition]), key=lambda symbol: symbol.number)
 
     def with_followers(self) -> Iterator[Job]:
         yield self

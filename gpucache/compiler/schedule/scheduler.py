@@ -8,6 +8,7 @@ from gpucache.compiler.ir import primitives, root
 from gpucache.compiler.ir.graph import Block, Function, Graph, If, Node, Terminal, Value, While
 from gpucache.compiler.ir.primitives import Host, Reduce
 from gpucache.compiler.schedule import storage
+from gpucache.compiler.schedule.alignment import alternatives
 from gpucache.compiler.schedule.bands import bands, measure_of
 from gpucache.compiler.schedule.followers import join_followers
 from gpucache.compiler.schedule.fusion import Group, fuse
@@ -52,7 +53,9 @@ class _Scheduler:
         return [self.job(Group(root(source)), destination)] if source.size != 0 else []
 
     def launches(self, jobs: list[Job]) -> list[Step]:
-        return [self.result.add_job(job) for job in join_followers(jobs)]
+        return [
+            self.result.add_job(job) for joined in join_followers(jobs) for job in alternatives(joined, self.target)
+        ]
 
     def function(self, function: Function) -> Signature:
         inputs = tuple(self.port(terminal, written=False) for terminal in function.inputs)

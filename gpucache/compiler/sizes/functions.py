@@ -85,10 +85,14 @@ def grows(shape: Shape) -> bool:
     return any(symbol.counted for symbol in symbols_of(shape)) and math.prod(map(high, shape)) > MAX_PLANNED
 
 
-def substitute(size: Size, replacement: Callable[[Symbol], Size]) -> Size:
+def substitute(size: Size, replacement: Callable[[Atom], Size | None]) -> Size:
+    """An atom with no replacement is made again from its parts."""
+
     def value(atom: Atom) -> Size:
+        if (given := replacement(atom)) is not None:
+            return given
         if isinstance(atom, Symbol):
-            return replacement(atom)
+            return atom.size
         parts = [substitute(part, replacement) for part in atom.parts]
         return positive(parts[0]) if isinstance(atom, Positive) else parts[0] // parts[1]
 
@@ -110,9 +114,11 @@ class Aim:
         """At least 1, if it varies."""
         return max(self.exactly(size), 1) if isinstance(size, Symbolic) else size
 
-    def _value(self, symbol: Symbol) -> int:
-        usual = min(max(TYPICAL_COUNT, symbol.low), symbol.high) if symbol.counted else symbol.high
-        return self.values.get(symbol, symbol.typical or usual)
+    def _value(self, atom: Atom) -> int | None:
+        if not isinstance(atom, Symbol):
+            return None
+        usual = min(max(TYPICAL_COUNT, atom.low), atom.high) if atom.counted else atom.high
+        return self.values.get(atom, atom.typical or usual)
 
 
 typical = Aim()

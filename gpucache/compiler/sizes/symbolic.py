@@ -44,7 +44,7 @@ class Symbol:
 
     @property
     def size(self) -> Size:
-        return _size_of(self)
+        return size_of(self)
 
     @property
     def order(self) -> tuple[int, str]:
@@ -210,7 +210,7 @@ def _polynomial(terms: Iterable[tuple[Monomial, int]]) -> Size:
     return Symbolic(tuple((monomial, sums[monomial]) for monomial in kept)) if any(kept) else sums[()]
 
 
-def _size_of(atom: Atom) -> Size:
+def size_of(atom: Atom) -> Size:
     return atom.low if atom.low == atom.high else Symbolic((((atom,), 1),))
 
 
@@ -231,7 +231,7 @@ def positive(size: Size) -> Size:
         return size if low(size) >= 0 else 0
     if _terms(size)[0][1] < 0:
         return size + positive(-size)
-    return factor(size) * _size_of(Positive((size // factor(size),)))
+    return factor(size) * size_of(Positive((size // factor(size),)))
 
 
 def long_division(dividend: Size, divisor: Size) -> tuple[Size, Size]:
@@ -252,7 +252,7 @@ def _quotient(dividend: Size, divisor: Size) -> Size:
     """A symbolic divisor is for a dividend that is not negative. Where it is 0, the result means nothing."""
     if isinstance(divisor, Symbolic):
         whole, rest = long_division(dividend, divisor)
-        return whole if rest == 0 else _size_of(Quotient((positive(dividend), 1 + positive(divisor - 1))))
+        return whole if rest == 0 else size_of(Quotient((positive(dividend), 1 + positive(divisor - 1))))
     if divisor < 0:
         return -dividend // -divisor
     whole = _polynomial((monomial, coefficient // divisor) for monomial, coefficient in _terms(dividend))
@@ -264,7 +264,7 @@ def _quotient(dividend: Size, divisor: Size) -> Size:
     match terms[0]:
         case (Quotient(parts=(inner, int() as step)),), 1:  # (x // a + y) // b is (x + a * y) // (a * b).
             return whole + (inner + step * _polynomial(terms[1:])) // (step * divisor)
-    return whole + _size_of(Quotient((_polynomial(terms), divisor)))
+    return whole + size_of(Quotient((_polynomial(terms), divisor)))
 
 
 def low(size: Size) -> int:

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -87,24 +88,16 @@ class OpenCLBackend:
         return KernelLaunch(program, operation, memories)
 
     def enqueue(self, launches: Iterable[KernelLaunch]) -> None:
-        self._events.extend(launch.enqueue(self.queue) for launch in launches)
+        enqueue = api.clEnqueueNDRangeKernel
+        for launch in launches:
+            if not launch.call:  # A driver that compiles at the first launch reports a failure in its event alone.
+                self._events.append(launch.enqueue(self.queue))
+                launch.call = launch.arguments(self.queue)
+            elif status := enqueue(*launch.call):
+                check_status(status, "clEnqueueNDRangeKernel")
 
     def batch(self, launches: Sequence[KernelLaunch]) -> Action:
-        queue, enqueue = self.queue, api.clEnqueueNDRangeKernel
-        calls = [launch.call(queue) for launch in launches]
-        proven = False
-
-        def run() -> None:
-            nonlocal proven
-            if proven:
-                for call in calls:
-                    if status := enqueue(*call):
-                        check_status(status, "clEnqueueNDRangeKernel")
-            else:  # A driver that compiles at the first launch reports a failure in that launch's event alone.
-                self.enqueue(launches)
-                proven = True
-
-        return run
+        return partial(self.enqueue, launches)
 
     def timed(self, launches: Sequence[KernelLaunch]) -> Callable[[], list[float]]:
         queue = cl.CommandQueue(self.queue.context, self.queue.device, cl.command_queue_properties.PROFILING_ENABLE)

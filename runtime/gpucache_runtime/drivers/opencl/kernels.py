@@ -5,7 +5,6 @@ launch, which takes a fifth of the launch on NVIDIA. Handles are shared with pyo
 """
 
 import ctypes
-import struct
 import sys
 import weakref
 from collections.abc import Sequence
@@ -50,12 +49,17 @@ class KernelLaunch:
         for position, value in enumerate(values):
             self.set(position, value)
         self._grid, self._group = (c_size_t * 3)(*operation.grid), (c_size_t * 3)(*operation.work_group)
-        self._sized_ints = sized_ints(operation.arguments)
+        self._sized_ints = [(position, size, (c_int * 1)(-1)) for position, size in sized_ints(operation.arguments)]
+        """Each with the value that the kernel has."""
+        self.call: tuple[Any, ...] = ()
+        """Its `arguments` for its backend's queue, once it has been there."""
 
     def resize(self, sizes: Sequence[int]) -> None:
         self._grid[0] = sizes[self.operation.groups] * self.operation.work_group[0]
-        for position, size in self._sized_ints:
-            self._check(api.clSetKernelArg(self._kernel, position, _INT_SIZE, struct.pack("=i", sizes[size])))
+        for position, size, value in self._sized_ints:
+            if value[0] != sizes[size]:
+                value[0] = sizes[size]
+                self._check(api.clSetKernelArg(self._kernel, position, _INT_SIZE, value))
 
     def set(self, position: int, value: Any) -> None:
         if isinstance(value, SvmPointer):
@@ -66,13 +70,13 @@ class KernelLaunch:
             data = value if isinstance(value, bytes) else bytes(c_void_p(value.int_ptr))
             self._check(api.clSetKernelArg(self._kernel, position, c_size_t(len(data)), data))
 
-    def call(self, queue: cl.CommandQueue) -> tuple[Any, ...]:
-        """The arguments of clEnqueueNDRangeKernel, with no event."""
+    def arguments(self, queue: cl.CommandQueue) -> tuple[Any, ...]:
+        """Those of clEnqueueNDRangeKernel, with no event."""
         return c_void_p(queue.int_ptr), self._kernel, 3, None, self._grid, self._group, 0, None, None
 
     def enqueue(self, queue: cl.CommandQueue) -> cl.Event:
         event = c_void_p()
-        check_status(api.clEnqueueNDRangeKernel(*self.call(queue)[:-1], byref(event)), self.operation.kernel)
+        check_status(api.clEnqueueNDRangeKernel(*self.arguments(queue)[:-1], byref(event)), self.operation.kernel)
         return cl.Event.from_int_ptr(event.value or 0, retain=False)
 
     def _check(self, status: int) -> None:
