@@ -216,7 +216,10 @@ class Runner:
         if slot.handed_out.tensor is None:
             port, binding = slot.port, self._binding
             binding.memory.claim(self._tensors[port.tensor].region)
-            tensor = DeviceTensor(slot.descriptor, device=binding.device, memory=binding.memory_of(port.tensor))
+            memory = binding.memory_of(port.tensor)
+            if slot in self._varying:
+                memory = binding.backend.view(memory, 0, slot.descriptor.nbytes)
+            tensor = DeviceTensor(slot.descriptor, device=binding.device, memory=memory)
             tensor._on_download = partial(self._watch.check, port.name)
             if self._home.external:  # Its `memory` must be of the caller's context.
                 tensor.move_to(self._home)

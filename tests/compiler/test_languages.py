@@ -9,8 +9,9 @@ from gpucache_runtime.drivers.cuda.compiler import cubin
 from gpucache_runtime.targets import find_target
 from gpucache_schema import Language
 from support import compilers, cubins, families, formulas
-from support.graphs import Cases, small_gpu
+from support.graphs import Cases, first, small_gpu
 from support.nvidia import needs_nvrtc, skip_unless_nvrtc_knows
+from support.varying import attention, every_family
 
 PORTABLE = {"pointwise", "reduce_rows", "reduce_columns", "gemm_gpu"}
 SETTINGS = pytest.mark.parametrize(("storage", "precision"), [("auto", "fp32"), ("auto", "mixed"), ("buffer", "fp32")])
@@ -67,6 +68,17 @@ def test_slang_compiles_every_portable_family(storage, precision):
     module = compilers.spirv(model.programs[0])
     assert module.startswith((0x07230203).to_bytes(4, "little"))
     assert not lacking(model, module)
+
+
+@pytest.mark.slow
+@needs_nvrtc
+def test_kernels_for_ranges_compile_in_both_languages():
+    device, ops = find_target("sm_90"), every_family()
+    model = ops.source_only(device, first, device.compiler.features(device.adapter), precision="fp16")
+    assert any(operation.variant.startswith("gemm_mma") for operation in model.operations())
+    cubins.check_limits(model, [cubin(program, device.info) for program in model.programs], "sm_90")
+    model = attention().source_only(small_gpu(), language=Language.SLANG)
+    assert not lacking(model, compilers.spirv(model.programs[0]))
 
 
 def test_a_users_opencl_is_refused_in_another_language():

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from gpucache_schema import DeviceIdentity, DeviceInfo, DeviceLimits
-from support.handmade import buffer_model, texture_model
+from support.handmade import buffer_model, sized_model, texture_model
 
 INFO = DeviceInfo(
     DeviceIdentity("platform", "vendor", "3.0", "device", "vendor", "1.2", "7", 64, "x86_64"),
@@ -20,3 +20,8 @@ def sample():
 @pytest.fixture(scope="session")
 def sample_with_images():
     return texture_model(SimpleNamespace(info=INFO))
+
+
+@pytest.fixture(scope="session")
+def sample_with_sizes():
+    return sized_model(SimpleNamespace(info=INFO))

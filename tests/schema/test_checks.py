@@ -4,7 +4,19 @@ from dataclasses import replace
 
 import pytest
 
-from gpucache_schema import BinaryFormat, Branch, DecodeError, Layout, Lifetime, Payload, Storage, decode, encode
+from gpucache_schema import (
+    BinaryFormat,
+    Branch,
+    DecodeError,
+    Layout,
+    Lifetime,
+    Payload,
+    Size,
+    SizeKind,
+    Storage,
+    decode,
+    encode,
+)
 from gpucache_schema.codec import decode_parts, encode_parts
 from gpucache_schema.reader import MAX_DEPTH
 from support.handmade import DENSE, TEXTURE
@@ -85,6 +97,30 @@ def test_an_inconsistent_model_is_refused(sample, path, new, message):
 def test_inconsistent_images_are_refused(sample_with_images, path, new, message):
     with pytest.raises(DecodeError, match=message):
         decode(encode(changed(sample_with_images, path, new)))
+
+
+@pytest.mark.parametrize(
+    ("path", "new", "message"),
+    [
+        ("sizes.0.second", 1 << 31, "bounds are invalid"),
+        ("sizes.0.second", 9, "input's sizes differ"),
+        ("sizes.2.first", 2, "no earlier size 2"),
+        ("sizes", (Size(SizeKind.CONSTANT, 3), *(Size(SizeKind.PRODUCT, n, n) for n in range(99))), "absurdly large"),
+        ("tensors.0.sizes", (0, 0), "sizes do not fit"),
+        ("tensors.0.sizes", (9,), "no size 9"),
+        ("signatures.0.steps.0.size", 9, "no size 9"),
+        ("signatures.0.steps.1.size", 0, "size of another kind"),
+        ("signatures.0.steps.1.tensor", 0, "not one integer"),
+        ("signatures.0.steps.2.size", -1, "no size -1"),
+        ("signatures.0.steps.2.steps.0.groups", 9, "no size 9"),
+        ("signatures.0.steps.2.steps.0.groups", -1, "none for its work groups"),
+        ("recipe.shapes.0.ranges.0.axis", 1, "range has no axis"),
+    ],
+)
+def test_inconsistent_sizes_are_refused(sample_with_sizes, path, new, message):
+    assert decode(encode(sample_with_sizes)) == sample_with_sizes
+    with pytest.raises(DecodeError, match=message):
+        decode(encode(changed(sample_with_sizes, path, new)))
 
 
 def test_a_chunk_that_is_not_listed_is_refused(sample):

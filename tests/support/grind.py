@@ -9,10 +9,12 @@ from dataclasses import replace
 import numpy as np
 import pyopencl as cl
 
+from gpucache.compiler.schedule import alignment
 from gpucache_runtime import Device, find_device
 from gpucache_schema.pinning import pin
 from support import families
 from support.graphs import Cases, small_gpu
+from support.random_graphs import random_graph
 from support.varying import every_family
 
 ALIVE = []
@@ -72,7 +74,9 @@ def device_of(kind):
 if __name__ == "__main__":
     kind, what = sys.argv[1:]
     if what == "ranges":
-        grind_ranges(every_family(), device_of(kind), find_device().queue)
+        alignment.MIN_ELEMENTS = 0  # Oclgrind is too slow for the sizes that get aligned alternatives.
+        for ops in (every_family(), random_graph(2, ranks=(2, 3), ranges=True)):
+            grind_ranges(ops, device_of(kind), find_device().queue)
     else:
         grind_families(device_of(kind), what, find_device().queue)
     print(find_device())

@@ -1,15 +1,20 @@
 """Compiled models written by hand, so that the runtime is tested apart from the compiler."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from gpucache_schema import (
     Arguments,
+    Band,
     Branch,
     CompiledModel,
+    Count,
     DataObject,
     DataType,
     FloatScalar,
     HostStep,
+    InputShape,
     IntScalar,
     Layout,
     Lifetime,
@@ -17,9 +22,13 @@ from gpucache_schema import (
     Operation,
     Port,
     Program,
+    Range,
     Recipe,
     Region,
+    Require,
     Signature,
+    Size,
+    SizeKind,
     Storage,
     Tensor,
     TensorDescriptor,
@@ -140,3 +149,16 @@ def texture_model(device):
     outputs = (Port("y", 1, DENSE, y, y_stored, launch("unpack", y_stored, y, items=64)),)
     draft.signatures.append(Signature("twice", 0, inputs, outputs, (launch("twice", x_stored, y_stored, items=64),)))
     return draft.finish(PRELUDE + IMAGE_KERNELS)
+
+
+def sized_model(device):
+    """With a range, a count and each step that takes a size. It is only for encoding."""
+    draft, row = Draft(device), TensorDescriptor(DataType.FLOAT32, (SIZE,))
+    x, y = (draft.tensor(Lifetime.PORT, row, sizes=(0,)) for _ in range(2))
+    count = draft.tensor(Lifetime.SCRATCH, TensorDescriptor(DataType.INT32, ()))
+    operation = replace(launch("add", x, x, y, ints=(IntScalar("length", 0, size=0),)), groups=2)
+    steps = Require(0, False, "too short"), Count(1, count), Band(0, 1, SIZE, (operation,))
+    draft.signatures.append(Signature("", 0, (Port("x", 0, row, x, declared=(1,)),), (Port("y", 1, row, y),), steps))
+    sizes = Size(SizeKind.SYMBOL, 1, SIZE, "n"), Size(SizeKind.COUNT, 0, 8, "RANGE #0"), Size(SizeKind.QUOTIENT, 0, 1)
+    shape = InputShape("x", (SIZE,), (Range(0, "n", 1, SIZE),))
+    return replace(draft.finish(), sizes=sizes, recipe=Recipe(shapes=(shape,)))

@@ -75,11 +75,12 @@ int cuModuleLoadData(void** module, const char* cubin) {
 
 int cuModuleGetFunction(void** function) { *function = &cards; return 0; }
 int cuStreamBeginCapture_v2(Stream* stream) { stream->capture = calloc(1, sizeof(Graph)); return 0; }
-int cuStreamEndCapture(Stream* stream, Graph** graph) { *graph = stream->capture; return 0; }
+int cuStreamEndCapture(Stream* stream, Graph** graph) { *graph = stream->capture, stream->capture = NULL; return 0; }
 int cuGraphInstantiateWithFlags(Graph** executable, Graph* graph) { *executable = graph; return 0; }
 
 int cuLaunchKernelEx(LaunchConfig* config, void* function, void*** parameters) {
   Graph* graph = config->stream->capture;
+  if (!graph) return memmove(*parameters[1], *parameters[0], setting("STAND_IN_BYTES", 0)), 0;
   Node* node = calloc(1, sizeof(Node));
   node->from = *parameters[0], node->to = *parameters[1];
   graph->last = *(graph->last ? &graph->last->next : &graph->first) = node;

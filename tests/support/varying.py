@@ -93,3 +93,12 @@ def every_family():
     ops.case("FULLY_CONNECTED", ops.op("CONCATENATION", spread, half, axis=3), ops.random(5, 16), ops.random(5))
     ops.case("PAD", ops.op("TRANSPOSE", x, [0, 2, 1]), [[0, 0], [1, 0], [0, 2]])
     return ops
+
+
+def attention():
+    """At lengths that 8, 4, 2 and none of those divide."""
+    tokens = Dim("tokens", 64, min=35)
+    ops = Varying({tokens: (64, 44, 38, 35)})
+    x = ops.input(2, tokens, 16)
+    ops.case("BATCH_MATMUL", ops.op("SOFTMAX", ops.op("BATCH_MATMUL", x, x, adjY=True), beta=0.02), x)
+    return ops

@@ -172,3 +172,19 @@ def test_demo_compiles_once_and_leaves_the_users_cache_alone(cache_path):
     assert " 0 kernels" in cached
     assert verdict.startswith("The same result")
     assert not cache_path.exists()
+
+
+def test_every_command_takes_a_range(cli, tmp_path):
+    cache, shape = f"--cache {tmp_path / 'ranges.db'}", "--shape 'image=(batch: 1..3, 32, width:16..40@32, 3)'"
+    cli(f"precompile net.tflite {cache} {shape} --tune off -o net.gpum --json")
+    assert "width:16..40@32" in cli(f"list {cache}")
+    assert "[batch, 32, width, 3]" in cli("inspect net.gpum --tensors")
+    (top,) = cli("run net.gpum -i photo.png --top 1 --no-compile --json")["top"]
+    assert top[0]["class"] == litert_logits(127.5, 127.5).argmax()
+    np.save("two.npy", np.zeros((2, 32, 17, 3), np.float32))
+    assert cli(f"verify net.tflite -i two.npy {cache} {shape} --json")["agrees"]
+    assert cli(f"profile net.tflite {cache} {shape} --repeats 1 --json")["kernels"]
+    assert cli(f"bench net.tflite {cache} {shape} --no-compile --seconds 0 --json")["report"]["hit"]
+    np.save("wide.npy", np.zeros((1, 32, 41, 3), np.float32))
+    assert "width (16 to 40)" in cli("run net.gpum -i wide.npy", 1)
+    assert "tokens:1..512" in cli("run net.tflite --shape image=1,1..5,32,3", 2)

@@ -3,6 +3,7 @@
 import math
 import zlib
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 from zipfile import BadZipFile
@@ -15,30 +16,42 @@ from gpucache_schema import Port, TensorDescriptor
 from gpucache_tools.images import Scaling, read_image
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
+Shapes: TypeAlias = Mapping[str, tuple[int, ...]]
 
 MAX_ITEM_SIZE = 16
 HEADER_SIZE = 1 << 16
 
 
-def read_inputs(ports: Mapping[str, Port], texts: Sequence[str], scaling: Scaling) -> Arrays:
-    """Each text is FILE or NAME=FILE. Files without a name fill the remaining inputs in order."""
+def read_inputs(
+    ports: Mapping[str, Port], texts: Sequence[str], scaling: Scaling, shapes: Shapes | None = None
+) -> Arrays:
+    """Each text is FILE or NAME=FILE. Files without a name fill the remaining inputs in order.
+
+    An image is stretched to its shape in `shapes`, or else to its port's.
+    """
     arrays: Arrays = {}
     named = [_split(ports, text) for text in texts]
     for name, path in sorted(named, key=lambda pair: not pair[0]):
         free = [other for other in ports if other not in arrays]
         if not free or (name and name not in free):
             raise InputError(f"{path} is one input too many; the model's inputs are {list(ports)}")
-        arrays |= _read(path, {n: ports[n].descriptor for n in ([name] if name else free)}, scaling)
+        wanted = {n: ports[n].descriptor for n in ([name] if name else free)}
+        if path.suffix.lower() in (".npy", ".npz"):
+            arrays |= _read(path, wanted)
+        else:
+            first, descriptor = next(iter(wanted.items()))
+            sized = replace(descriptor, shape=shapes[first]) if shapes else descriptor
+            arrays[first] = read_image(path, first, sized, scaling)
     if missing := [name for name in ports if name not in arrays]:
         raise InputError(f"the input {missing[0]!r} has no value; add --input {missing[0]}=FILE")
     return {name: _fitted(arrays[name], port) for name, port in ports.items()}
 
 
-def sample_inputs(ports: Mapping[str, Port]) -> Arrays:
+def sample_inputs(ports: Mapping[str, Port], shapes: Shapes | None = None) -> Arrays:
     """Seeded values: floats in [0, 1), quantized ones over their whole range, and ones for indices and masks."""
     random, arrays = np.random.default_rng(0), {}
     for name, port in ports.items():
-        dtype, shape = port.descriptor.dtype.numpy, port.descriptor.shape
+        dtype, shape = port.descriptor.dtype.numpy, shapes[name] if shapes else port.descriptor.shape
         if dtype.kind in "fc":
             arrays[name] = random.random(shape).astype(dtype)
         elif port.descriptor.quantization or dtype == np.uint8:
@@ -84,15 +97,12 @@ def _split(ports: Mapping[str, Port], text: str) -> tuple[str, Path]:
     return "", Path(text)
 
 
-def _read(path: Path, wanted: Mapping[str, TensorDescriptor], scaling: Scaling) -> Arrays:
+def _read(path: Path, wanted: Mapping[str, TensorDescriptor]) -> Arrays:
     """The first of the wanted inputs or, from a .npz file, all those that it names."""
-    first = next(iter(wanted))
-    if path.suffix.lower() not in (".npy", ".npz"):
-        return {first: read_image(path, first, wanted[first], scaling)}
     try:
         loaded = np.load(path, mmap_mode="r", allow_pickle=False)
         if isinstance(loaded, np.ndarray):
-            return {first: loaded}
+            return {next(iter(wanted)): loaded}
         with loaded:
             return _members(loaded, path, wanted)
     except InputError:

@@ -1,26 +1,27 @@
 """The options that give a model its inputs."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import click
 
-from gpucache_schema import Port
+import gpucache
 from gpucache_tools import options
 from gpucache_tools.arrays import Arrays, read_inputs, sample_inputs
 from gpucache_tools.images import Scaling
+from gpucache_tools.shapes import usual_shapes
 
 
 class InputFiles(NamedTuple):
     texts: tuple[str, ...]
     scaling: Scaling
 
-    def read(self, ports: Mapping[str, Port]) -> Arrays:
-        return read_inputs(ports, self.texts, self.scaling)
+    def read(self, model: gpucache.Model) -> Arrays:
+        return read_inputs(model.inputs, self.texts, self.scaling, usual_shapes(model))
 
-    def read_or_sample(self, ports: Mapping[str, Port]) -> Arrays:
-        return self.read(ports) if self.texts else sample_inputs(ports)
+    def read_or_sample(self, model: gpucache.Model) -> Arrays:
+        return self.read(model) if self.texts else sample_inputs(model.inputs, usual_shapes(model))
 
 
 def input_files(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -15,9 +15,14 @@ from gpucache_schema import Error
 OWN_CACHE_ONLY = {"GPUCACHE_LAYERS": "", "GPUCACHE_REMOTE": ""}
 LOAD_AND_RUN = """
 import gpucache, numpy
+from gpucache.dims import parse_axis
+from gpucache_tools.shapes import usual_shapes
+if arguments.get("shapes"):
+    arguments["shapes"] = {name: [parse_axis(str(x)) for x in axes] for name, axes in arguments["shapes"].items()}
 try:
     model = gpucache.load(**arguments)
-    outputs = model.run(*(numpy.ones(p.descriptor.shape, p.descriptor.dtype.numpy) for p in model.inputs.values()))
+    shapes = usual_shapes(model)
+    outputs = model.run({name: numpy.ones(shapes[name], p.descriptor.dtype.numpy) for name, p in model.inputs.items()})
 except gpucache.Error as error:
     sys.exit(str(error))
 result = {"report": vars(model.report), "outputs": [array.ravel()[:64].tobytes().hex() for array in outputs.values()]}
@@ -54,7 +59,7 @@ arguments, result = json.loads(sys.argv[1]), {{}}
 print("\\n" + json.dumps(result | {{"seconds": time.time()}}))"""
     with tempfile.TemporaryDirectory(prefix="gpucache-") as folder:
         caches = ("POCL_CACHE_DIR", "CUDA_CACHE_PATH", "__GL_SHADER_DISK_CACHE_PATH", "MESA_SHADER_CACHE_DIR")
-        command = [sys.executable, "-P", "-c", program, json.dumps(arguments, default=os.fspath)]
+        command = [sys.executable, "-P", "-c", program, json.dumps(arguments, default=str)]
         environment, start = {**os.environ, **variables, **dict.fromkeys(caches, folder)}, time.time()
         done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=timeout)
     if done.returncode:

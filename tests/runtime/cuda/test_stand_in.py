@@ -10,6 +10,7 @@ from numpy.testing import assert_array_equal
 import gpucache
 from gpucache_runtime import find_device, open_gpum
 from gpucache_runtime.drivers.cuda import nvrtc
+from gpucache_runtime.drivers.cuda.library import cuda
 from gpucache_runtime.drivers.cuda.transfers import LARGE
 from gpucache_runtime.targets import export_target
 from support.caching import sql
@@ -272,3 +273,19 @@ def sends_less_to_the_same_address():
 
 def test_an_address_may_pass_to_an_input_of_another_size(stand_in):
     stand_in(sends_less_to_the_same_address)
+
+
+def records_a_graph_for_a_size_that_stays():
+    graphs = []
+    instantiate, destroy = cuda.cuGraphInstantiateWithFlags, cuda.cuGraphExecDestroy
+    cuda.cuGraphInstantiateWithFlags = lambda *arguments: graphs.append(instantiate(*arguments))
+    cuda.cuGraphExecDestroy = lambda graph: destroy(graph) or graphs.pop()
+    with gpucache.load(absolute(), shapes=(2, gpucache.Dim("n", X.shape[1], min=300))) as model:
+        for lengths, count in ((range(300, 320), 0), ([333] * 9, 1), ([444] * 9, 1)):
+            for turn, length in enumerate(lengths):
+                assert_array_equal(model.run(X[:, :length] + turn)["y"], X[:, :length] + turn)
+            assert len(graphs) == count
+
+
+def test_changing_sizes_take_no_graph_and_old_graphs_are_freed(stand_in):
+    stand_in(records_a_graph_for_a_size_that_stays)

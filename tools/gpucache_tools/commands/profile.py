@@ -27,7 +27,7 @@ def command(files: InputFiles, repeats: int, top: int | None, trace: Path | None
     Without --input, the inputs are seeded random values.
     """
     with load_model(**load) as model:
-        inputs = files.read_or_sample(model.inputs)
+        inputs = files.read_or_sample(model)
         kernels = [_kernel(*timed) for timed in model.session.profile(model.signature, [*inputs.values()], repeats)]
     if trace:
         trace.write_text(json.dumps(_trace(kernels, model.report.device)))

@@ -33,13 +33,16 @@ def command(
     its whole range. Real numbers for a quantized input are quantized. What is printed is in real numbers; the .npz file
     holds the outputs as the model gives them.
 
+    A range takes its size from the array. For an image it is the typical size or, without one, the smallest batch and
+    the largest height and width.
+
     An image of more than 8 bits is read as its 8-bit twin. Floats must run from 0 to 1, or be whole and at most 255.
     """
     if destination and destination.suffix.lower() != ".npz":
         raise click.BadParameter("the outputs go into a file whose name ends in .npz", param_hint="--output")
     names = parse_labels(labels.read(), labels.name) if labels else None
     with load_model(**load) as model:
-        arrays = model.run(files.read(model.inputs))
+        arrays = model.run(files.read(model))
     if destination:
         _save(destination, arrays)
     values = {name: real_values(array, model.outputs[name].descriptor) for name, array in arrays.items()}

@@ -1,4 +1,5 @@
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -44,8 +45,7 @@ def command(
     if tolerance is None:
         tolerance = default_tolerance(load["precision"], quantized)
     with load_model(source, **load) as model:
-        given = files.read_or_sample(model.inputs)
-        inputs = {n: checked_array(given[n], port.descriptor, f"the input {n!r}") for n, port in model.inputs.items()}
+        inputs = _in_own_types(model, files.read_or_sample(model))
         by_index = _errors(model, data, inputs, quantized)
     outputs = {name: by_index[port.index] for name, port in model.outputs.items()}
     agrees, ops = all(error <= tolerance for error in outputs.values()), list[dict[str, Any]]()
@@ -69,13 +69,20 @@ def command(
         raise click.exceptions.Exit(1)
 
 
+def _in_own_types(model: gpucache.Model, given: Arrays) -> Arrays:
+    """LiteRT converts nothing. The model itself checks the shapes."""
+    wanted = {name: replace(port.descriptor, shape=given[name].shape) for name, port in model.inputs.items()}
+    return {name: checked_array(given[name], descriptor, f"the input {name!r}") for name, descriptor in wanted.items()}
+
+
 def _errors(model: gpucache.Model, data: bytes, inputs: Arrays, quantized: bool) -> dict[int, float]:
     """By tensor index."""
     signature = next(found for found in model.compiled.signatures if found.key == model.signature)
+    results = model.run(inputs).values()
     expected = litert_tensors(data, signature, inputs, quantized)
     return {
         port.index: relative_error(*(real_values(array, port.descriptor) for array in (got, expected[port.index])))
-        for port, got in zip(signature.outputs, model.run(inputs).values(), strict=True)
+        for port, got in zip(signature.outputs, results, strict=True)
     }
 
 

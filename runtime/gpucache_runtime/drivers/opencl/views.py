@@ -18,4 +18,7 @@ def plain(memory: Any) -> Any:
 
 
 def sub_buffer(buffer: cl.Buffer, offset: int, size: int) -> cl.Buffer:
+    """OpenCL has no sub-buffer of a sub-buffer, so that is taken from the whole."""
+    if whole := vars(buffer).get("_parent"):
+        buffer, offset = whole, buffer.get_info(cl.mem_info.OFFSET) + offset
     return holding(buffer.get_sub_region(offset, size), buffer)

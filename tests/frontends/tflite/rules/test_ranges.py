@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from gpucache import Dim, InputError, UnsupportedError
+from gpucache_schema import Count
 from support.litert import subgraph
-from support.varying import Varying
+from support.varying import Varying, attention
 
 BATCH, HEIGHT, WIDTH, LENGTH = Dim("batch", 3), Dim("height", 13, min=4), Dim("width", 12, min=3), Dim("length", 150)
 SAME, VALID = 0, 1
@@ -29,18 +30,28 @@ def test_windows_over_any_height_and_width():
 
 def test_sequences_of_any_length():
     ops = Varying({LENGTH: (150, 1, 33, 8)})
-    x, length = ops.input(2, LENGTH), Varying.size
+    x = ops.input(2, LENGTH)
+    length = ops.size(x, 1)
     ops.case("CUMSUM", x, 1, reverse=True)
     ops.case("ARG_MAX", x, 1, dtype=np.int32, outputType=2)
-    ops.case("TOPK_V2", x, ops.op("MINIMUM", length(ops, x, 1), 3), outputs=[np.float32, np.int32])
+    ops.case("TOPK_V2", x, ops.op("MINIMUM", length, 3), outputs=[np.float32, np.int32])
     ops.case("STRIDED_SLICE", x, [0, -5], [2, -1], [1, 2])
-    ops.case("SLICE", ops.random(200, 3), [1, 0], ops.pack(length(ops, x, 1), -1))
-    ops.case("TILE", x, ops.pack(1, ops.op("FLOOR_DIV", length(ops, x, 1), 50)))
-    ops.case("DIV", x, ops.op("CAST", length(ops, x, 1), dtype=np.float32))
+    ops.case("SLICE", ops.random(200, 3), [1, 0], ops.pack(length, -1))
+    ops.case("TILE", x, ops.pack(1, ops.op("FLOOR_DIV", length, 50)))
+    ops.case("DIV", x, ops.op("CAST", length, dtype=np.float32))
     ops.case("DYNAMIC_UPDATE_SLICE", ops.input(2, 160), x, ops.feed(np.int32([0, 15])))
     with ops.load() as model:
         assert not model.report.host_ops
-        assert not any(type(step).__name__ == "Count" for step in model.compiled.steps())
+        assert not any(isinstance(step, Count) for step in model.compiled.steps())
+    ops.check()
+
+
+def test_attention_at_every_alignment():
+    ops = attention()
+    with ops.load() as model:
+        for run in ops.runs:
+            timed = model.session.profile(model.signature, list(run.values()), 1)
+            assert sum("SOFTMAX #1" in operation.origins for operation, _ in timed) == 1
     ops.check()
 
 
