@@ -12,7 +12,7 @@ from gpucache.compiler.ir.primitives import MatMul, Reduce, View
 from gpucache.compiler.ir.uses import is_reshape
 from gpucache.compiler.schedule.fusion import Group
 from gpucache.compiler.schedule.jobs import Job
-from gpucache.compiler.sizes import Shape, Size, Symbolic, is_plural
+from gpucache.compiler.sizes import Shape, Size, Symbolic, high, is_plural
 from gpucache.compiler.sizes.assumptions import Assumption, assume_multiple
 from gpucache.compiler.target import Target
 
@@ -30,13 +30,19 @@ def alternatives(job: Job, target: Target) -> list[Job]:
     jobs: list[Job] = []
     served: Size = 0
     for width in (8, 4, 2) if target.half else (4, 2):
-        if job.aim(length) >= width and (assumption := assume_multiple(length, width)):
+        assumption = assume_multiple(length, width) if job.aim(length) >= width else None
+        if assumption and _has_work(aligned := _Rewriter(assumption).job(job)):
             at_aim = job.runs_at_aim and job.aim.exactly(assumption.holds) == 1
-            jobs.append(
-                replace(_Rewriter(assumption).job(job), condition=assumption.holds - served, runs_at_aim=at_aim)
-            )
+            jobs.append(replace(aligned, condition=assumption.holds - served, runs_at_aim=at_aim))
             served = assumption.holds
     return [*jobs, replace(job, condition=1 - served)]
+
+
+def _has_work(job: Job) -> bool:
+    """An assumption may leave a tensor always empty, and no kernel is written for such."""
+    nodes = (node for each in job.with_followers() for node in each.group.nodes)
+    values = job.group.output, *(value for node in nodes for value in node.inputs + node.outputs)
+    return all(high(size) > 0 for value in values for size in value.shape)
 
 
 def _row_lengths(group: Group) -> Shape:
