@@ -113,7 +113,7 @@ class _Scheduler:
                 steps += [*self.launches(jobs), *self.control(unit)]
                 jobs = []
                 continue
-            written = replace(unit.output, shape=unit.written_shape)
+            written = replace(unit.output, shape=unit.written_shape) if is_fixed(unit.output.shape) else unit.output
             chosen = storage.choose(written, self.target, may_round=unit.output not in in_float)
             descriptor = storage.dense(unit.output) if unit.output in for_host else chosen
             jobs += self.group(unit, descriptor, placement.spent_input(unit))

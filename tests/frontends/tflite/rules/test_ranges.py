@@ -38,6 +38,8 @@ def test_sequences_of_any_length():
     ops.case("STRIDED_SLICE", x, [0, -5], [2, -1], [1, 2])
     ops.case("SLICE", ops.random(200, 3), [1, 0], ops.pack(length, -1))
     ops.case("TILE", x, ops.pack(1, ops.op("FLOOR_DIV", length, 50)))
+    rows = ops.op("FULLY_CONNECTED", ops.op("RESHAPE", x, [-1, 2]), ops.random(6, 2), ops.random(6))
+    ops.case("CUMSUM", ops.op("TANH", ops.op("RESHAPE", rows, [-1, 2, 3])), 0)
     ops.case("DIV", x, ops.op("CAST", length, dtype=np.float32))
     ops.case("DYNAMIC_UPDATE_SLICE", ops.input(2, 160), x, ops.feed(np.int32([0, 15])))
     with ops.load() as model:
