@@ -47,7 +47,7 @@ class Watch:
     def __init__(self, sizes: Sizes, wanted: Iterable[int]) -> None:
         self._values, self._evaluation = sizes.values, Evaluation(sizes.table, wanted)
         symbols = self._evaluation.symbols
-        self._symbols = operator.itemgetter(*symbols) if symbols else len
+        self._symbols = operator.itemgetter(*symbols) if symbols else lambda _: ()
         self._seen: object = None
 
     def changed(self) -> bool:

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from gpucache.compiler.ir import primitives
-from gpucache.compiler.ir.conditions import Conditions
+from gpucache.compiler.ir.conditions import Conditions, may_stretch
 from gpucache.compiler.ir.folding import ConstantFolder
 from gpucache.compiler.ir.graph import Block, Node, Primitive, Value
 from gpucache.compiler.ir.primitives import ReduceKind, View, Weights, Window
 from gpucache.compiler.ir.spans import Span, span_of
 from gpucache.compiler.ir.strides import dense_strides, reach
 from gpucache.compiler.ir.tracing import Formula, trace_compute, trace_elementwise
-from gpucache.compiler.sizes import Size, Symbolic, is_fixed, is_plural, product, smaller
+from gpucache.compiler.sizes import Size, is_fixed, is_plural, product, smaller
 from gpucache.errors import ModelError
 
 MAX_NODES = 1 << 20
@@ -299,10 +299,7 @@ class Builder:
 
 
 def _stretched(shape: Sequence[Size], to: Sequence[Size]) -> tuple[Size, ...]:
-    """The strides of a broadcast. An axis that varies and meets a fixed one may turn out to have size 1."""
-    pairs = zip(shape, dense_strides(shape), to[len(to) - len(shape) :], strict=True)
-    own = [
-        stride * smaller(size - 1, 1) if isinstance(size, Symbolic) and isinstance(wanted, int) else stride
-        for size, stride, wanted in pairs
-    ]
+    """The strides of a broadcast."""
+    axes = zip(shape, dense_strides(shape), to[len(to) - len(shape) :], strict=True)
+    own = [stride * smaller(size - 1, 1) if may_stretch(size, wanted) else stride for size, stride, wanted in axes]
     return (0,) * (len(to) - len(shape)) + tuple(own)

@@ -41,7 +41,7 @@ class Conditions:
         return tuple(self.equal(x, y, problem) for x, y in zip(first, second, strict=True))
 
     def broadcast(self, *shapes: Sequence[Size]) -> Shape:
-        """As in NumPy, but two axes that both vary have to be equal."""
+        """As in NumPy, but an axis that varies is stretched only where `may_stretch` says so."""
         distinct = list(dict.fromkeys(tuple(shape) for shape in shapes if shape))
         if len(distinct) < 2:
             return distinct[0] if distinct else ()
@@ -55,7 +55,7 @@ class Conditions:
         if len(shape) > len(to):
             raise ModelError(problem)
         for size, wanted in zip(reversed(shape), reversed(to), strict=False):
-            if size != 1 and isinstance(wanted, int) and is_counted(size):
+            if may_stretch(size, wanted):
                 self._require((size - 1) * (size - wanted), True, problem)
             elif size != 1:
                 self.equal(size, wanted, problem)
@@ -63,11 +63,11 @@ class Conditions:
     def _joint(self, x: Size, y: Size, problem: str) -> Size:
         if 1 in (x, y):
             return x * y
-        if isinstance(x, Symbolic) == isinstance(y, Symbolic):
-            return self.equal(x, y, problem)
-        varying, fixed = (x, y) if isinstance(x, Symbolic) else (y, x)
-        self.stretches([varying], [fixed], problem)
-        return fixed
+        for size, wanted in ((x, y), (y, x)):
+            if may_stretch(size, wanted):
+                self.stretches([size], [wanted], problem)
+                return wanted
+        return self.equal(x, y, problem)
 
     def shape(self, sizes: Sequence[Size]) -> Shape:
         """That a tensor can have these sizes."""
@@ -79,6 +79,16 @@ class Conditions:
                 self.at_most(0, size, f"a tensor would have shape {list(shape)}")
             self.at_most(elements if is_counted(elements) else high(elements), MAX_ELEMENTS, problem)
         return shape
+
+
+def may_stretch(size: Size, wanted: Size) -> bool:
+    """Whether an axis that varies may be 1 in a broadcast, in place of the wanted size.
+
+    Otherwise the two have to be equal, so that kernels can treat them as one.
+    """
+    if not isinstance(size, Symbolic):
+        return False
+    return (is_counted(size) and isinstance(wanted, int)) or high(size) == 1 < high(wanted)
 
 
 def is_counted(size: Size) -> bool:

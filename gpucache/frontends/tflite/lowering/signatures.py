@@ -14,7 +14,7 @@ from gpucache.frontends.tflite.file.digest import architecture
 from gpucache.frontends.tflite.file.model import DTYPES, Model, Signature, Tensor
 from gpucache.frontends.tflite.lowering.context import Context
 from gpucache.frontends.tflite.lowering.types import dtype_of
-from gpucache.frontends.tflite.lowering.walker import call
+from gpucache.frontends.tflite.lowering.walker import call, report_pin
 from gpucache.frontends.tflite.ports import catalog, chosen_signatures, describe, input_shapes, port_names
 from gpucache_schema import Catalog, InputShape, Recipe
 
@@ -47,6 +47,7 @@ def _graph(context: Context, recipe: Recipe) -> Graph:
         except PinnedError:
             raise
         except UnsupportedError as error:
+            report_pin(context, "a variable", error)
             context.refuse(f"the model's outputs ({error})", f"subgraph {signature.subgraph}")
         except ModelError:
             if not context.refused:

@@ -66,11 +66,16 @@ def _defer(host: Fallback, operator: Operator, origin: str, error: UnsupportedEr
             return None
     except Undecided as undecided:
         error = undecided
+    report_pin(context, origin, error)
+    return error
+
+
+def report_pin(context: Context, origin: str, error: UnsupportedError) -> None:
+    """Raise PinnedError if the error comes from a range."""
     symbols = error.symbols if isinstance(error, Undecided) else []
     if symbols and not any(symbol.counted for symbol in symbols) and not context.refused:
         names = " and ".join(f"{symbol.name} ({symbol.low} to {symbol.high})" for symbol in symbols)
         raise PinnedError(f"{_printable(origin)} pins {names}: {error}. Give one size in place of the range") from error
-    return error
 
 
 def _apply(op: Op) -> Sequence[TensorValue]:

@@ -68,10 +68,10 @@ def max_pooling_with_argmax(op: Op) -> list[Value]:
 def max_unpooling(op: Op) -> Value:
     b, x = op.b, op.real(0)
     padding, stride_x, stride_y, width, height = _fields(op, 5)
-    require(op[1].shape == x.shape, "it needs an index for each element")
+    places = b.conform(op[1], x.shape, "it needs an index for each element")
     axes = zip(x.shape[1:3], (height, width), (stride_y, stride_x), strict=True)
     size = tuple((length - 1) * stride + (taps if padding == VALID else stride) for length, taps, stride in axes)
-    shape, indices = (x.shape[0], *size, x.shape[3]), e.cast(b, op[1], np.int32)
+    shape, indices = (x.shape[0], *size, x.shape[3]), e.cast(b, places, np.int32)
     rows, columns = _sweeps(op, size)
     return b.compute(partial(_unpooled, rows, columns), np.float32, shape, maxima=x, indices=indices)
 

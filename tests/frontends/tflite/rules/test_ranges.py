@@ -84,6 +84,15 @@ def test_an_op_that_pins_a_range_is_named(op, operands, options):
             ops.load(fallback=fallback)
 
 
+def test_a_window_that_fits_at_most_once_is_broadcast():
+    ops = Varying({HEIGHT: (13, 8)})
+    x = ops.input(1, HEIGHT, 1, 4)
+    ops.case("MUL", x, ops.op("MAX_POOL_2D", x, filterHeight=8, filterWidth=1, strideH=8, strideW=1, padding=VALID))
+    ops.check()
+    with ops.load() as model, pytest.raises(InputError, match=r"height \(4 to 13\) is 7"):
+        model.run(ops.random(1, 7, 1, 4))
+
+
 def test_sizes_that_must_fit_each_other_are_checked_in_each_run():
     ops = Varying({HEIGHT: (6,), WIDTH: (6,)})
     total = ops.op("ADD", ops.input(HEIGHT), ops.input(WIDTH))
