@@ -16,7 +16,7 @@ from gpucache.compiler.codegen.values import KERNEL_NAME, Values
 from gpucache.compiler.ir import Node, Value
 from gpucache.compiler.sizes import Aim, Size, Symbolic, high, is_multiple
 from gpucache.compiler.target import Target
-from gpucache_schema import Layout, Operation, Program
+from gpucache_schema import Language, Layout, Operation, Program
 from gpucache_schema.checks import MAX_WORK_ITEMS
 
 
@@ -102,6 +102,8 @@ class KernelWriter(Values):
         symbols = self.job.symbols()
         for symbol in symbols:
             self.parameters.size(argument_name(symbol), symbol, symbol.size)
+        if symbols and self.target.language is Language.OPENCL_C:
+            self.preludes[includes.prelude("division.cl")] = None
         if self.target.gpu or not symbols:
             return {"GROUPS": groups, "LEAVE_IF_IDLE()": ""}
         count = self.parameters.size("groups", "groups", groups)

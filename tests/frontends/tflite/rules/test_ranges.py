@@ -57,6 +57,15 @@ def test_attention_at_every_alignment():
     ops.check()
 
 
+def test_padding_around_rows_whose_number_is_a_quotient():
+    """In a loop that is vectorised, a division by a size lies under the padding's condition."""
+    samples = Dim("samples", 4000)
+    ops = Varying({samples: (1002, 3006)})
+    rows = ops.op("RESHAPE", ops.input(1, samples, 1), [-1, 1, 1002])
+    ops.case("PAD", rows, [[0, 0], [0, 0], [127, 128]])
+    ops.check()
+
+
 def test_a_loop_may_turn_as_often_as_an_axis_is_long():
     ops = Varying({BATCH: (3, 1)})
     x, kinds = ops.input(BATCH, 4), (np.int32, np.int32, np.float32)
