@@ -1396,7 +1396,7 @@ class Operation(object):
         return 0
 
     # Since format 2. An index into CompiledModel.sizes, which gives the work groups on the first axis. `grid` then has
-    # the most, and with none there is no launch. The kernel returns at once if all its ints with a size are 0.
+    # the most, and with none there is no launch. A CPU's kernel does nothing if its ints with a size are all 0.
     # Operation
     def Groups(self):
         o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(24))
