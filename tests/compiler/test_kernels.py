@@ -17,6 +17,7 @@ from support.graphs import Cases, DictMemo, opencl_device, small_gpu
 
 STORAGES = ["auto", *(storage.name.lower() for storage in Storage)]
 BUFFERS = ("auto", "buffer")
+RARE = ("single_texture_2d", "texture_3d", "texture_array")
 IMAGES_ON_A_CPU = {
     "image_buffer": "mixed",
     "texture_2d": "fp32",
@@ -56,7 +57,7 @@ def cases(*builders):
 
 
 @pytest.mark.parametrize("precision", TOLERANCES)
-@pytest.mark.parametrize("storage", STORAGES)
+@pytest.mark.parametrize("storage", [pytest.param(x, marks=pytest.mark.slow) if x in RARE else x for x in STORAGES])
 def test_every_family_under_every_storage_and_precision(storage, precision, device, features):
     skip_without(device, storage)
     if storage not in BUFFERS and not device.info.limits.gpu:
@@ -90,7 +91,7 @@ def test_gpu_variants_under_small_limits(storage, precision, device, features):
 
 
 @pytest.mark.parametrize("forced", [False, True], ids=["own", "small_gpu"])
-@pytest.mark.parametrize(("seed", "precision"), [(0, "fp32"), (1, "mixed")])
+@pytest.mark.parametrize(("seed", "precision"), [(0, "fp32"), pytest.param(1, "mixed", marks=pytest.mark.slow)])
 def test_any_variant_is_right(seed, precision, forced, device, features):
     c, device, rng = (
         cases(families.large_products, families.odd_rows),

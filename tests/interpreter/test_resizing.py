@@ -49,6 +49,7 @@ print(json.dumps(all(hits)))
     assert len(gpucache.Cache().entries()) == len(set(entries))
 
 
+@pytest.mark.slow
 def test_a_model_that_pins_its_sizes_gets_exact_entries():
     interpreter = Interpreter(model_content=masked(pinned=True))
     assert len({feed(interpreter, length) for length in (3, 4, 5)}) == 3
