@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -38,17 +37,19 @@ class Runner:
 
         def slot(port: Port, kind: str) -> Slot:
             stored = model.tensors[port.stored].descriptor if port.converter else None
-            return Slot(port, kind, stored, binding.device, home)
+            return Slot(port, kind, stored, bool(model.tensors[port.tensor].sizes), binding.device, home)
 
         self._inputs = [slot(port, "input") for port in signature.inputs]
         self._outputs = [slot(port, "output") for port in signature.outputs]
         self._slots = self._inputs + self._outputs
         self._actions: dict[tuple[bool, ...], Action] = {}
         self._many_large = sum(slot.port.descriptor.nbytes >= LARGE_PORT for slot in self._slots) >= 2 * MAX_THREADS
-        self._varying = [slot for slot in self._slots if model.tensors[slot.port.tensor].sizes]
+        self._varying = [slot for slot in self._slots if slot.varies]
         self._counted = [slot for slot in self._varying if _is_counted(model, slot.port)]
         """The outputs whose shapes are known only after a run."""
         self._input_shapes, self._symbols = InputShapes(model, signature.inputs), dict[int, int]()
+        self._shapes: list[tuple[int, ...] | None] | None = None
+        """Those of the inputs that gave the symbols."""
 
     def restore_sizes(self) -> None:
         """Give the symbols the values of its last run. Other signatures may share them."""
@@ -74,7 +75,7 @@ class Runner:
         for slot, value in pairs:
             self._check_takes_memory(slot, value)
         # Where a port's shape varies, each run checks the memory against the shape that it has then.
-        externals = {slot: slot.adopt(x) for slot, x in pairs if x is not None and slot not in self._varying}
+        externals = {slot: slot.adopt(x) for slot, x in pairs if x is not None and not slot.varies}
         for slot, value in pairs:
             slot.bound = value
             self._attach(slot, externals.get(slot))
@@ -92,7 +93,7 @@ class Runner:
         self._copy_each(send, list(arrays))
         self._launch()
         for slot in self._outputs:
-            if slot.converts and slot.descriptor.nbytes:
+            if slot.converts and slot.nbytes:
                 self._staging(slot).fetch(binding.memory_of(slot.port.tensor), slot.descriptor)
         binding.backend.wait()
         results = self._copy_each(self._result, self._outputs)
@@ -153,19 +154,20 @@ class Runner:
 
     def _take_shapes(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
         given = (slot.bound if value is None else value for slot, value in zip(self._inputs, inputs, strict=True))
-        self._symbols = self._input_shapes.symbols(list(map(shape_of, given)))
+        if changed := (shapes := list(map(shape_of, given))) != self._shapes:
+            self._symbols, self._shapes = self._input_shapes.symbols(shapes), shapes
         self.restore_sizes()
-        for slot, value in zip(self._outputs, outputs, strict=False):
-            self._check_takes_memory(slot, value)
         for slot in self._varying:
             slot.handed_out.tensor = None
-            if slot not in self._counted:
+            if changed and slot not in self._counted:
                 self._follow_shape(slot)
+        for slot, value in zip(self._outputs, outputs, strict=False):
+            self._check_takes_memory(slot, value)
 
     def _follow_shape(self, slot: Slot) -> None:
         shape = self._binding.descriptor(slot.port.tensor).shape
         if shape != slot.descriptor.shape:
-            slot.descriptor = replace(slot.descriptor, shape=shape)
+            slot.resize(shape)
 
     def _check_takes_memory(self, slot: Slot, value: Any) -> None:
         if value is not None and slot in self._counted:
@@ -198,9 +200,7 @@ class Runner:
 
     def _staging(self, slot: Slot) -> Staging:
         """A port that varies has one for each power of two that its bytes have come near."""
-        size = slot.descriptor.nbytes
-        if self._tensors[slot.port.tensor].sizes:
-            size = (1 << max(size.bit_length(), MIN_STAGING_BITS)) - 1
+        size = (1 << max(slot.nbytes.bit_length(), MIN_STAGING_BITS)) - 1 if slot.varies else slot.nbytes
         if size not in slot.stagings:
             slot.stagings[size] = self._binding.backend.staging(size)
         return slot.stagings[size]
@@ -209,7 +209,7 @@ class Runner:
         descriptor = slot.descriptor
         if slot.external is not None and not slot.converts:
             return slot.external.download().astype(descriptor.dtype.numpy, copy=False).reshape(descriptor.shape)
-        return self._staging(slot).result() if descriptor.nbytes else np.empty(descriptor.shape, descriptor.dtype.numpy)
+        return self._staging(slot).result() if slot.nbytes else np.empty(descriptor.shape, descriptor.dtype.numpy)
 
     def _own_tensor(self, slot: Slot) -> DeviceTensor:
         """No other thread's run will overwrite it."""
@@ -217,8 +217,8 @@ class Runner:
             port, binding = slot.port, self._binding
             binding.memory.claim(self._tensors[port.tensor].region)
             memory = binding.memory_of(port.tensor)
-            if slot in self._varying:
-                memory = binding.backend.view(memory, 0, slot.descriptor.nbytes)
+            if slot.varies:
+                memory = binding.backend.view(memory, 0, slot.nbytes)
             tensor = DeviceTensor(slot.descriptor, device=binding.device, memory=memory)
             tensor._on_download = partial(self._watch.check, port.name)
             if self._home.external:  # Its `memory` must be of the caller's context.

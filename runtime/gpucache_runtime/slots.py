@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -30,11 +31,13 @@ class PerThread(threading.local):
 
 
 class Slot:
-    def __init__(self, port: Port, kind: str, stored: TensorDescriptor | None, device: Device, home: Device) -> None:
+    def __init__(
+        self, port: Port, kind: str, stored: TensorDescriptor | None, varies: bool, device: Device, home: Device
+    ) -> None:
         """Kernels run on `device`. `home` is the same hardware as the caller sees it."""
         self.port, self.stored, self._device, self._home = port, stored, device, home
-        self.descriptor = port.descriptor
-        """With the shape of the present run."""
+        self.varies, self.descriptor, self.nbytes = varies, port.descriptor, port.descriptor.nbytes
+        """Where the port's shape varies, they are those of the present run."""
         self.what, self.written = f"the {kind} {port.name!r}", kind == "output"
         self.bound: Any = None
         self.external: DeviceTensor | None = None
@@ -48,6 +51,10 @@ class Slot:
         """Whether any thread was. From then on the memory depends on who runs."""
         self.stagings: dict[int, Staging] = {}
         """By their sizes."""
+
+    def resize(self, shape: tuple[int, ...]) -> None:
+        self.descriptor = replace(self.descriptor, shape=shape)
+        self.nbytes = self.descriptor.nbytes
 
     def resolve(self, given: Any) -> DeviceTensor | NDArray[Any] | None:
         """What a run uses, checked: the caller's memory, an array to send, or None for an output's own memory."""

@@ -100,6 +100,7 @@ class GraphLaunch:
         self._pointers = (c_void_p * len(values))(*range(start, start + _SLOT * len(values), _SLOT))
         groups = tuple(items // size for items, size in zip(operation.grid, operation.work_group, strict=True))
         self._config = _Config(groups, tuple(operation.work_group), operation.local_memory, None, _EARLY_START)
+        self._config_pointer = byref(self._config)
         self._groups, self._sized_ints = self._config.groups, sized_ints(operation.arguments)
         self.nodes: WeakKeyDictionary[Graph, c_void_p] = WeakKeyDictionary()
         """Its node in each graph that holds it."""
@@ -113,7 +114,7 @@ class GraphLaunch:
         """With `early`, a kernel that waits by itself is set up while the one before it still runs."""
         config = self._config
         config.stream, config.attribute_count = stream, early and self._overlaps
-        cuda.cuLaunchKernelEx(byref(config), self._function, self._pointers, None)
+        cuda.cuLaunchKernelEx(self._config_pointer, self._function, self._pointers, None)
 
     def set(self, position: int, address: int) -> None:
         """Runs that are enqueued already keep the old address."""
