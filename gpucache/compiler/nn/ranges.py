@@ -29,14 +29,14 @@ def _length(span: Expr, step: Expr) -> Expr:
 
 
 def slice_indices(b: Builder, size: Size, start: Value | None, stop: Value | None, step: Value, offset: bool) -> Value:
-    """Those that [start:stop:step] takes from an axis, for int64 scalars. With `offset`, stop counts from start."""
+    """Those that [start:stop:step] takes from an axis, for scalars of one type. With `offset`, stop counts from start."""
 
     def place(x: Expr, step: Expr) -> Expr:
         low = where(step > 0, 0, -1)
         return fn.clamp(where(x < 0, x + size, x), low, low + size)
 
     def length(span: Expr, step: Expr) -> Expr:
-        return _length(where((span > 0) == (step > 0), span, 0), step)
+        return _length(where((span > 0) == (step > 0), span, 0), fn.clamp(step, -size - 1, size + 1))
 
     first = e.apply(b, place, x=start, step=step) if start else e.apply(b, lambda x: where(x > 0, 0, size - 1), x=step)
     stop = e.add(b, stop, first) if stop and offset else stop

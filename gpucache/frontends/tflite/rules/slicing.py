@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-
 from gpucache.compiler.expressions import Array, Coordinates, Expr, where
 from gpucache.compiler.ir import Builder, Value
 from gpucache.compiler.ir.spans import Span, span_of
@@ -87,7 +85,7 @@ def strided_slice(op: Op) -> Value:
         elif shrink:
             spans[axis] = _one_index(b, size, 0 if from_start or start is None else start)
         elif start_from_data or (end is None and not to_end) or not isinstance(step, int):
-            first, last, stride = (e.cast(b, counts.element(b, op[n], entry), np.int64) for n in (1, 2, 3))
+            first, last, stride = (counts.element(b, op[n], entry) for n in (1, 2, 3))
             ends = None if from_start else first, None if to_end else last
             gathered[axis] = slice_indices(b, size, *ends, stride, options.offset)
             shape.append(gathered[axis].size)

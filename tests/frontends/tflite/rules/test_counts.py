@@ -52,7 +52,7 @@ def test_sizes_in_tensors():
     ops.case("TILE", x, ops.each([1, 2], [3, 1], [0, 2]))
     ops.case("PAD", x, ops.each([[0, 1], [2, 0]], [[0, 0], [0, 0]], [[3, 3], [1, 9]]))
     ops.case("SLICE", x, ops.each([1, 2], [0, 0], [4, 1]), ops.each([2, -1], [4, 6], [0, 3]))
-    ends = ops.each([0, 1], [-1, 9], [2, 2]), ops.each([3, -1], [-9, 0], [1, 5]), ops.each([1, 2], [-1, -3], [1, 1])
+    ends = ops.each([0, 1], [-1, 9], [2, 2]), ops.each([3, -1], [-9, 0], [1, 5]), ops.each([1, 2], [-1, -3], [1, 2**30])
     ops.case("STRIDED_SLICE", x, *ends)
     ops.case("SPLIT_V", x, ops.each([1, 5], [-1, 2], [6, 0]), 1, outputs=[np.float32] * 2, numSplits=2)
     ops.case("RESIZE_NEAREST_NEIGHBOR", image, ops.each([8, 8], [1, 3], [5, 7]))
