@@ -1,7 +1,10 @@
 """Time one entry for a range of sizes beside entries for exactly those sizes, and the cost of changing size.
 
-At each size the range's outputs are first checked against LiteRT. Times are of `run`, from host to host, taken in
-turns. "Changing" is what a run takes longer when every call has another size than the last, by 1 on one axis.
+At each size the range's outputs are first checked against LiteRT. Times are of `run`, from host to host. The two take
+turns, and each time is the median over the turns of the best of three runs, or of one run if that is long.
+
+"Changing" is what a run takes longer when every call has another size than the last, by 1 on one axis. That is the
+host's work, whatever the size, so it is timed only where runs are short enough to show it.
 """
 
 import itertools
@@ -28,8 +31,8 @@ from gpucache_tools import networks, options, output
 from gpucache_tools.reference import default_tolerance, relative_error
 
 MAX_RATIO, MAX_CHANGING = 1.25, 0.2e-3
-SETTLING = 5
-"""Runs with one size before any is timed."""
+SHORT_RUN, LONG_RUN = 10e-3, 0.2
+SETTLING, MIN_ROUNDS = 4, 5
 
 Point = tuple[int, ...]
 """A size for each Dim of a subject."""
@@ -98,8 +101,9 @@ def main(names: Sequence[str], keep: Path | None, jobs: int, seconds: float, **c
                     error = check(ranged, source, subject.arrays(point), chosen["precision"])
                     with load(shapes=subject.shapes(point)) as exact:
                         ours, theirs, changing = measure(ranged, exact, subject, point, seconds)
-                    met &= ours <= MAX_RATIO * theirs and changing <= MAX_CHANGING
-                    times = *map(output.duration, (ours, theirs)), f"{ours / theirs:.2f}", f"{changing * 1e3:.2f} ms"
+                    met &= ours <= MAX_RATIO * theirs and (ours > SHORT_RUN or changing <= MAX_CHANGING)
+                    extra = f"{changing * 1e3:.2f} ms" if ours <= SHORT_RUN else ""
+                    times = *map(output.duration, (ours, theirs)), f"{ours / theirs:.2f}", extra
                     rows.append([source.stem, " x ".join(map(str, point)), *times, f"{error:.0e}"])
                     output.note("  ".join(rows[-1]))
         output.line(ranged.report.device)
@@ -142,14 +146,19 @@ def measure(
     """The seconds of the range, those of the exact entry, and those that changing size adds."""
     last = point[-1] - 1 if point[-1] > subject.dims[-1].min else point[-1] + 1
     here, near = subject.arrays(point), subject.arrays((*point[:-1], last))
-    times: dict[str, list[float]] = {"range": [], "exact": [], "changing": []}
-    end = time.perf_counter() + budget
-    while time.perf_counter() < end:
-        times["exact"] += runs(exact, [here] * (SETTLING + 3))[SETTLING:]
-        times["range"] += runs(ranged, [here] * (SETTLING + 3))[SETTLING:]
-        times["changing"] += runs(ranged, [near, here] * 3)[1::2]
-    ours, theirs, changing = map(statistics.median, times.values())
-    return ours, theirs, changing - ours
+    rounds, end = [], time.perf_counter() + budget
+    while time.perf_counter() < end or len(rounds) < MIN_ROUNDS:
+        theirs, ours = (settled(model, here) for model in (exact, ranged))
+        changing = min(runs(ranged, [near, here] * 3)[1::2]) - ours if ours <= SHORT_RUN else 0
+        rounds.append((ours, theirs, changing))
+    ours, theirs, changing = map(statistics.median, zip(*rounds, strict=True))
+    return ours, theirs, changing
+
+
+def settled(model: gpucache.Model, arrays: Sequence[NDArray[Any]]) -> float:
+    """A short run is timed once its driver has recorded it."""
+    (first,) = runs(model, [arrays])
+    return first if first > LONG_RUN else min(runs(model, [arrays] * (SETTLING + 3))[SETTLING:])
 
 
 def runs(model: gpucache.Model, inputs: Sequence[Sequence[NDArray[Any]]]) -> list[float]:

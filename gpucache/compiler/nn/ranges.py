@@ -29,7 +29,7 @@ def _length(span: Expr, step: Expr) -> Expr:
 
 
 def slice_indices(b: Builder, size: Size, start: Value | None, stop: Value | None, step: Value, offset: bool) -> Value:
-    """Those that [start:stop:step] takes from an axis, for scalars of one type. With `offset`, stop counts from start."""
+    """Those that [start:stop:step] takes from an axis, given as scalars. With `offset`, stop counts from start."""
 
     def place(x: Expr, step: Expr) -> Expr:
         low = where(step > 0, 0, -1)
