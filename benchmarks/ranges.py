@@ -146,7 +146,7 @@ def measure(
     """The seconds of the range, those of the exact entry, and those that changing size adds."""
     last = point[-1] - 1 if point[-1] > subject.dims[-1].min else point[-1] + 1
     here, near = subject.arrays(point), subject.arrays((*point[:-1], last))
-    rounds, end = [], time.perf_counter() + budget
+    rounds, end = list[tuple[float, float, float]](), time.perf_counter() + budget
     while time.perf_counter() < end or len(rounds) < MIN_ROUNDS:
         theirs, ours = (settled(model, here) for model in (exact, ranged))
         changing = min(runs(ranged, [near, here] * 3)[1::2]) - ours if ours <= SHORT_RUN else 0
