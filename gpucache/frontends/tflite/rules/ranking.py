@@ -3,7 +3,8 @@
 from gpucache.compiler.ir import Value
 from gpucache.compiler.nn import arrays, axis_of, elementwise as e
 from gpucache.compiler.nn.gather import take
-from gpucache.compiler.nn.sorting import arg_best, argsort
+from gpucache.compiler.nn.largest import largest
+from gpucache.compiler.nn.sorting import arg_best
 from gpucache.compiler.sizes import product
 from gpucache.frontends.tflite.lowering import Op, lowers
 from gpucache.frontends.tflite.rules.common.axes import any_axes
@@ -23,9 +24,6 @@ def top_k(op: Op) -> list[Value]:
     for less, more in ((0, count), (count, x.shape[-1])):
         b.check.at_most(less, more, f"it cannot take {count} of {x.shape[-1]} elements")
     rows, shape = b.reshape(x, (product(x.shape[:-1]), x.shape[-1])), (*x.shape[:-1], count)
-    if count == 1:
-        order = arg_best(b, arrays.around(b, rows, 1), largest=True)
-    else:
-        order = argsort(b, rows, count, descending=True)
+    order = largest(b, rows, count)
     indices = e.cast(b, b.reshape(order, shape), op.outputs[1].type.lower())
     return [b.reshape(take(b, rows, order, 1, 1), shape), indices]

@@ -94,6 +94,19 @@ def test_reductions_and_scans():
     ops.check()
 
 
+def test_the_largest_of_long_rows():
+    """With ties across chunks, rows that rise, winners in the rest after the last chunk, and NaN."""
+    ops, kinds = Ops(), [np.float32, np.int32]
+    rows = np.stack([np.round(ops.random(3001) * 3), np.arange(3001, dtype=np.float32), np.zeros(3001, np.float32)])
+    rows[2, 1::2] = -0.0
+    ops.case("TOPK_V2", ops.feed(rows), 20, outputs=kinds)
+    ops.case("TOPK_V2", ops.input(150, 37, dtype=np.uint8), 2, outputs=[np.uint8, np.int32])
+    masked = np.full(1000, np.nan, np.float32)
+    masked[[990, 500, 700]] = -np.inf, -np.inf, 1
+    ops.output(ops.op("TOPK_V2", ops.feed(masked), 5, outputs=kinds)[1], want=np.int32([700, 500, 990, 0, 1]))
+    ops.check()
+
+
 def test_compact_weights_give_the_results_of_their_floats():
     ops = Ops()
     x, r = ops.input(1, 4, 4, 64), ops.random
