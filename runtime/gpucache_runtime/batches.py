@@ -1,6 +1,6 @@
 """Launches whose grids and ints follow the model's sizes."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from gpucache_runtime.drivers.backend import Action, Backend, Launch
@@ -21,47 +21,33 @@ class SizedBatch:
     def __init__(
         self, launches: Sequence[Launch], sizes: Sizes, backend: Backend, make_room: Action, batcher: Batcher | None
     ) -> None:
-        self._values, self._backend, self._make_room = sizes.values, backend, make_room
+        self._launches, self._sizes, self._make_room = launches, sizes, make_room
         self._batcher: Batcher = batcher or backend.batch
         self._record_after = 0 if batcher else RECORD_AFTER
-        self._launches = [(launch, launch.operation.groups) for launch in launches]
         self._watch = Watch(sizes, (size for launch in launches for size in launch.operation.sizes()))
-        self._busy: list[Launch] = []
-        """Those that have any work groups."""
+        self._loose = backend.loose(launches)
+        self._values: list[int] = []
+        """As they were at the last change. Another signature may have worked with others since."""
         self._runs = 0
-        self._batch: Action = _nothing
+        self._run: Action = self._loose.enqueue
 
     def __call__(self) -> None:
         try:
-            self._run()
+            if self._watch.changed():
+                self._make_room()
+                self._values, self._runs, self._run = self._sizes.values.copy(), 0, self._loose.enqueue
+                self._loose.resize(self._values)
+            if self._runs == self._record_after:
+                self._run = self._recorded()
         except BaseException:
             self._watch.forget()
             raise
-
-    def _run(self) -> None:
-        launches: Iterable[Launch] = self._busy
-        if self._watch.changed():
-            self._make_room()
-            launches, self._runs = self._resized(), 0
-        if self._runs == self._record_after:
-            self._batch = self._batcher(busy) if (busy := list(launches)) else _nothing
-        if self._runs < self._record_after:
-            self._backend.enqueue(launches)
-        else:
-            self._batch()
         self._runs += 1
+        self._run()
 
-    def _resized(self) -> Iterator[Launch]:
-        """One at a time, so that the device starts on the first while the host sees to the others."""
-        values, self._busy = self._values, []
-        for launch, groups in self._launches:
-            if groups >= 0:
-                if values[groups] <= 0:
-                    continue
-                launch.resize(values)
-            self._busy.append(launch)
-            yield launch
-
-
-def _nothing() -> None:
-    pass
+    def _recorded(self) -> Action:
+        busy = [each for each in self._launches if each.operation.groups < 0 or self._values[each.operation.groups] > 0]
+        for launch in busy:
+            if launch.operation.groups >= 0:
+                launch.resize(self._values)
+        return self._batcher(busy) if busy else lambda: None

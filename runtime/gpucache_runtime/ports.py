@@ -67,6 +67,8 @@ class Runner:
     def action(self) -> Action:
         key = tuple(slot.converts for slot in self._slots)
         if key not in self._actions:
+            if self._binding.sizes.table:  # Each action takes the sizes that it last gave its launches to be theirs.
+                self._actions.clear()
             self._actions[key] = self._binding.action(self.steps())
         return self._actions[key]
 

@@ -2,7 +2,6 @@
 
 import threading
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -53,7 +52,7 @@ class Slot:
         """By their sizes."""
 
     def resize(self, shape: tuple[int, ...]) -> None:
-        self.descriptor = replace(self.descriptor, shape=shape)
+        self.descriptor = TensorDescriptor(self.descriptor.dtype, shape, quantization=self.descriptor.quantization)
         self.nbytes = self.descriptor.nbytes
 
     def resolve(self, given: Any) -> DeviceTensor | NDArray[Any] | None:

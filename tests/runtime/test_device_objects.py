@@ -128,7 +128,7 @@ def test_a_launch_whose_event_failed_is_an_error_and_not_a_stale_result(buffers,
     failed = cl.UserEvent(queue.context)
     failed.set_status(cl.status_code.OUT_OF_RESOURCES)
     with model(buffers, "affine", queue) as net:
-        monkeypatch.setattr(backend.KernelLaunch, "enqueue", lambda launch, queue: failed)
+        monkeypatch.setattr(launches, "enqueue_with_event", lambda call: failed)
         with pytest.raises(DeviceError, match=r"a kernel failed on the device \(OUT_OF_RESOURCES\)"):
             net.run(X)
 

@@ -1,7 +1,7 @@
 """A driver's memory, launches and queue. Sessions and device tensors are written against this alone."""
 
 import struct
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeAlias
 
@@ -23,6 +23,16 @@ class Launch(Protocol):
 
     def resize(self, sizes: Sequence[int]) -> None:
         """Take the work groups and the ints from the values of the model's sizes. Its batches are void afterwards."""
+
+
+class Loose(Protocol):
+    """Launches that are enqueued one by one, so that a change of their sizes costs little."""
+
+    def resize(self, sizes: Sequence[int]) -> None:
+        """Take the values of the model's sizes."""
+
+    def enqueue(self) -> None:
+        """Those that have any work groups."""
 
 
 class Staging(Protocol):
@@ -71,7 +81,7 @@ class Backend(Protocol):
     def launch(self, program: Any, operation: Operation, memories: Sequence[Memory]) -> Any:
         """A Launch. `memories` are those of the refs and then of the objects."""
 
-    def enqueue(self, launches: Iterable[Any]) -> None: ...
+    def loose(self, launches: Sequence[Any]) -> Loose: ...
 
     def batch(self, launches: Sequence[Any]) -> Action:
         """Each call of the result enqueues the launches."""

@@ -1,7 +1,7 @@
 """Launches that follow each other are one graph, and host data goes through pinned memory."""
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from ctypes import byref, c_float, c_size_t, c_ubyte, c_void_p
 from functools import cached_property
@@ -14,7 +14,7 @@ from gpucache_runtime.drivers import dlpack
 from gpucache_runtime.drivers.backend import Action, Memory, Staging
 from gpucache_runtime.drivers.cuda.borrowing import Loan, borrow
 from gpucache_runtime.drivers.cuda.card import Card, Pointer, order
-from gpucache_runtime.drivers.cuda.graphs import Graph, GraphLaunch, Module
+from gpucache_runtime.drivers.cuda.graphs import Graph, GraphLaunch, LooseLaunches, Module
 from gpucache_runtime.drivers.cuda.library import Handles, create, cuda
 from gpucache_runtime.drivers.cuda.transfers import LARGE, NON_BLOCKING, Landing, PinnedStaging, RingStaging
 from gpucache_runtime.errors import BinaryRefused, DeviceError, DeviceMemoryError, InputError
@@ -107,9 +107,8 @@ class CudaBackend:
     def launch(self, program: Module, operation: Operation, memories: Sequence[Pointer]) -> GraphLaunch:
         return GraphLaunch(program, operation, [memory.address for memory in memories])
 
-    def enqueue(self, launches: Iterable[GraphLaunch]) -> None:
-        for position, launch in enumerate(launches):
-            launch.enqueue(self.queue, early=position > 0)
+    def loose(self, launches: Sequence[GraphLaunch]) -> LooseLaunches:
+        return LooseLaunches(launches, lambda: self.queue)
 
     def batch(self, launches: Sequence[GraphLaunch]) -> Action:
         with Graph(self._own_stream, self._card.context) as graph:

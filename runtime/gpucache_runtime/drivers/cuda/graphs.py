@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import ctypes
+import itertools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from ctypes import POINTER, byref, c_int, c_size_t, c_uint, c_ulonglong, c_void_p
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 from weakref import WeakKeyDictionary
+
+import numpy as np
 
 from gpucache_runtime.drivers.backend import mismatch, packed_scalars, sized_ints
 from gpucache_runtime.drivers.cuda.library import Context, Handles, create, cuda
+from gpucache_runtime.drivers.gathered import GatheredSizes
 from gpucache_runtime.errors import DeviceError
 from gpucache_schema import Operation
 
@@ -100,7 +104,6 @@ class GraphLaunch:
         self._pointers = (c_void_p * len(values))(*range(start, start + _SLOT * len(values), _SLOT))
         groups = tuple(items // size for items, size in zip(operation.grid, operation.work_group, strict=True))
         self._config = _Config(groups, tuple(operation.work_group), operation.local_memory, None, _EARLY_START)
-        self._config_pointer = byref(self._config)
         self._groups, self._sized_ints = self._config.groups, sized_ints(operation.arguments)
         self.nodes: WeakKeyDictionary[Graph, c_void_p] = WeakKeyDictionary()
         """Its node in each graph that holds it."""
@@ -110,11 +113,21 @@ class GraphLaunch:
         for position, size in self._sized_ints:
             values[position] = sizes[size]
 
-    def enqueue(self, stream: c_void_p, early: bool) -> None:
+    def config(self, early: bool) -> _Config:
         """With `early`, a kernel that waits by itself is set up while the one before it still runs."""
-        config = self._config
-        config.stream, config.attribute_count = stream, early and self._overlaps
-        cuda.cuLaunchKernelEx(self._config_pointer, self._function, self._pointers, None)
+        self._config.attribute_count = early and self._overlaps
+        return self._config
+
+    def enqueue(self, stream: c_void_p, early: bool) -> None:
+        self._config.stream = stream
+        cuda.cuLaunchKernelEx(byref(self.config(early)), self._function, self._pointers, None)
+
+    def function_and_parameters(self, sizes: GatheredSizes) -> tuple[c_void_p, ctypes.Array[c_void_p]]:
+        """The parameters follow `set`, and those sizes."""
+        pointers = type(self._pointers).from_buffer_copy(self._pointers)
+        for position, size in self._sized_ints:
+            pointers[position] = sizes.address(size)
+        return self._function, pointers
 
     def set(self, position: int, address: int) -> None:
         """Runs that are enqueued already keep the old address."""
@@ -124,6 +137,30 @@ class GraphLaunch:
             parameters = _NodeParameters(self._function, *sizes, self._pointers, None)
             for graph, node in self.nodes.items():
                 cuda.cuGraphExecKernelNodeSetParams(graph.executable, node, byref(parameters))
+
+
+class LooseLaunches:
+    """Their configurations lie in one array, and their ints with a size point at the gathered sizes."""
+
+    def __init__(self, launches: Sequence[GraphLaunch], stream: Callable[[], c_void_p]) -> None:
+        self._launches, self._stream = launches, stream
+        self._sizes = GatheredSizes([launch.operation for launch in launches])
+        configs = (_Config * len(launches))()
+        self._calls = []
+        for position, launch in enumerate(launches):
+            configs[position] = launch.config(early=position > 0)
+            self._calls.append((byref(configs[position]), *launch.function_and_parameters(self._sizes), None))
+        rows = np.frombuffer(memoryview(configs), np.uint8).reshape(len(launches), -1)
+        self._groups, self._streams = rows.view(np.uint32)[:, 0], rows.view(np.uint64)[:, _Config.stream.offset // 8]
+        self._busy: list[tuple[Any, ...]] = []
+
+    def resize(self, sizes: Sequence[int]) -> None:
+        self._groups[:] = groups = self._sizes.take(sizes)
+        self._busy = list(itertools.compress(self._calls, (groups > 0).tolist()))
+
+    def enqueue(self) -> None:
+        self._streams[:] = self._stream().value or 0
+        cuda.call_each("cuLaunchKernelEx", self._busy)
 
 
 class Graph:

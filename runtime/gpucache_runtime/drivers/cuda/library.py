@@ -2,8 +2,9 @@
 
 import ctypes
 import functools
+import itertools
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from ctypes import byref, c_char_p, c_int, c_void_p
 from typing import Any
@@ -53,6 +54,11 @@ class Library:
 
         setattr(self, name, call)
         return call
+
+    def call_each(self, name: str, calls: Iterable[tuple[Any, ...]]) -> None:
+        """With each set of arguments in turn, and no Python in between."""
+        if status := next(filter(None, itertools.starmap(self._function(name), calls)), 0):
+            raise self._error(name, status)
 
     def has(self, name: str) -> bool:
         return hasattr(self.library, name)

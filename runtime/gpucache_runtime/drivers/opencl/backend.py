@@ -1,7 +1,7 @@
 """A run is a loop of enqueues."""
 
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from gpucache_runtime.drivers import dlpack
 from gpucache_runtime.drivers.backend import Action, Memory, Staging
 from gpucache_runtime.drivers.opencl import external
-from gpucache_runtime.drivers.opencl.errors import check_status, status_name, using_driver
+from gpucache_runtime.drivers.opencl.errors import status_name, using_driver
 from gpucache_runtime.drivers.opencl.images import create_image
-from gpucache_runtime.drivers.opencl.kernels import KernelLaunch, api
+from gpucache_runtime.drivers.opencl.kernels import KernelLaunch
+from gpucache_runtime.drivers.opencl.launches import Enqueuer, LooseLaunches
 from gpucache_runtime.drivers.opencl.programs import build
 from gpucache_runtime.drivers.opencl.transfers import DirectStaging, PinnedStaging, to_device, to_host
 from gpucache_runtime.drivers.opencl.views import sub_buffer
@@ -87,17 +88,11 @@ class OpenCLBackend:
     def launch(self, program: cl.Program, operation: Operation, memories: Sequence[Memory]) -> KernelLaunch:
         return KernelLaunch(program, operation, memories)
 
-    def enqueue(self, launches: Iterable[KernelLaunch]) -> None:
-        enqueue = api.clEnqueueNDRangeKernel
-        for launch in launches:
-            if not launch.call:  # A driver that compiles at the first launch reports a failure in its event alone.
-                self._events.append(launch.enqueue(self.queue))
-                launch.call = launch.arguments(self.queue)
-            elif status := enqueue(*launch.call):
-                check_status(status, "clEnqueueNDRangeKernel")
+    def loose(self, launches: Sequence[KernelLaunch]) -> LooseLaunches:
+        return LooseLaunches(launches, self.queue, self._events)
 
     def batch(self, launches: Sequence[KernelLaunch]) -> Action:
-        return partial(self.enqueue, launches)
+        return partial(Enqueuer(self._events).enqueue, [launch.call(self.queue) for launch in launches])
 
     def timed(self, launches: Sequence[KernelLaunch]) -> Callable[[], list[float]]:
         queue = cl.CommandQueue(self.queue.context, self.queue.device, cl.command_queue_properties.PROFILING_ENABLE)

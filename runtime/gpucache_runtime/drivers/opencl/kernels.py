@@ -7,13 +7,14 @@ launch, which takes a fifth of the launch on NVIDIA. Handles are shared with pyo
 import ctypes
 import sys
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from ctypes import byref, c_int, c_size_t, c_uint, c_void_p
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import pyopencl as cl
 
 from gpucache_runtime.drivers.backend import Memory, mismatch, packed_scalars, sized_ints
+from gpucache_runtime.drivers.gathered import GatheredSizes
 from gpucache_runtime.drivers.opencl.errors import check_status, status_name
 from gpucache_runtime.forks import inherited
 from gpucache_schema import Operation
@@ -22,6 +23,8 @@ from gpucache_schema import Operation
 api = ctypes.CDLL("OpenCL" if sys.platform == "win32" else cl._cl.__file__)
 api.clCreateKernel.restype = c_void_p
 _INT_SIZE = c_size_t(4)
+
+Call: TypeAlias = tuple[Any, ...]
 
 
 class SvmPointer(NamedTuple):
@@ -49,17 +52,11 @@ class KernelLaunch:
         for position, value in enumerate(values):
             self.set(position, value)
         self._grid, self._group = (c_size_t * 3)(*operation.grid), (c_size_t * 3)(*operation.work_group)
-        self._sized_ints = [(position, size, (c_int * 1)(-1)) for position, size in sized_ints(operation.arguments)]
-        """Each with the value that the kernel has."""
-        self.call: tuple[Any, ...] = ()
-        """Its `arguments` for its backend's queue, once it has been there."""
 
     def resize(self, sizes: Sequence[int]) -> None:
         self._grid[0] = sizes[self.operation.groups] * self.operation.work_group[0]
-        for position, size, value in self._sized_ints:
-            if value[0] != sizes[size]:
-                value[0] = sizes[size]
-                self._check(api.clSetKernelArg(self._kernel, position, _INT_SIZE, value))
+        for position, size in sized_ints(self.operation.arguments):
+            self.set(position, bytes(c_int(sizes[size])))
 
     def set(self, position: int, value: Any) -> None:
         if isinstance(value, SvmPointer):
@@ -70,18 +67,27 @@ class KernelLaunch:
             data = value if isinstance(value, bytes) else bytes(c_void_p(value.int_ptr))
             self._check(api.clSetKernelArg(self._kernel, position, c_size_t(len(data)), data))
 
-    def arguments(self, queue: cl.CommandQueue) -> tuple[Any, ...]:
-        """Those of clEnqueueNDRangeKernel, with no event."""
-        return c_void_p(queue.int_ptr), self._kernel, 3, None, self._grid, self._group, 0, None, None
+    def call(self, queue: cl.CommandQueue, grid: c_void_p | None = None) -> Call:
+        """The arguments of clEnqueueNDRangeKernel, with no event. `grid` points at one to take in place of its own."""
+        return c_void_p(queue.int_ptr), self._kernel, 3, None, grid or self._grid, self._group, 0, None, None
 
     def enqueue(self, queue: cl.CommandQueue) -> cl.Event:
-        event = c_void_p()
-        check_status(api.clEnqueueNDRangeKernel(*self.arguments(queue)[:-1], byref(event)), self.operation.kernel)
-        return cl.Event.from_int_ptr(event.value or 0, retain=False)
+        return enqueue_with_event(self.call(queue))
+
+    def settings(self, sizes: GatheredSizes) -> Iterator[tuple[int, Call]]:
+        """For each of its ints with a size: that size, and the arguments of clSetKernelArg."""
+        for position, size in sized_ints(self.operation.arguments):
+            yield size, (self._kernel, position, _INT_SIZE, c_void_p(sizes.address(size)))
 
     def _check(self, status: int) -> None:
         if status:
             raise mismatch(self.operation, status_name(status))
+
+
+def enqueue_with_event(call: Call) -> cl.Event:
+    event = c_void_p()
+    check_status(api.clEnqueueNDRangeKernel(*call[:-1], byref(event)), "clEnqueueNDRangeKernel")
+    return cl.Event.from_int_ptr(event.value or 0, retain=False)
 
 
 def _release(kernel: c_void_p) -> None:
