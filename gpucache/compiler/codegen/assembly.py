@@ -47,5 +47,5 @@ def _sized(kernel: Kernel, job: Job, table: SizeTable) -> Operation:
     if not indices:
         return operation
     ints = tuple(replace(scalar, size=indices.get(scalar.name, -1)) for scalar in operation.arguments.ints)
-    groups = table.index(kernel.groups * job.condition)
+    groups = table.product(kernel.groups, job.condition)
     return replace(operation, arguments=replace(operation.arguments, ints=ints), groups=groups)

@@ -6,6 +6,7 @@
 // STEP                  the depth that a work item reads at once
 // CHUNK                 the depth that the group first gathers into local memory, so that whatever was fused into the
 //                       rows is computed once. 0 for none
+// BY_COLUMNS            whether the weights come from read_column, a STEP at a time, and not from read_weights
 // Factor, widened       the type that is multiplied and summed, and its conversion to Sum
 // add_product           adds a Factor times a vector of them to another
 #include "product.h"
@@ -56,7 +57,16 @@ KERNEL {
       if (offset >= DEPTH || k >= K) continue;
 #endif
       Factors b[STEP];
+#if BY_COLUMNS
+      Factor lanes[STEP][WIDTH];
+      UNROLL for (int i = 0; i < WIDTH; i++) {
+        const VECTOR_OF(Factor, STEP) column = read_column(k, min(n + i, N - 1));
+        UNROLL for (int j = 0; j < STEP; j++) lanes[j][i] = LANE_OF(STEP, column, j);
+      }
+      UNROLL for (int j = 0; j < STEP; j++) b[j] = LOAD_PRIVATE(Factor, WIDTH, lanes[j], 0);
+#else
       UNROLL for (int j = 0; j < STEP; j++) b[j] = read_weights(k + j, 0, n);
+#endif
       UNROLL for (int i = 0; i < ROWS; i++) {
 #if CHUNK
         const VECTOR_OF(Factor, STEP) a = LOAD_LOCAL(Factor, STEP, tile[ty + i * THREADS_M], offset);

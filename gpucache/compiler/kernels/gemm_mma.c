@@ -41,12 +41,23 @@
 #define multiply multiply_halves
 #endif
 
+#if K_VARIES
+// A read is long then, and with a branch around it each would wait for the one before.
+#define GATHER_PART(at, count, elements) \
+  const int k = min(at, K - count); \
+  const VECTOR_OF(Sum, count) part = elements; \
+  STORE_PRIVATE(Sum, count, lanes, lane, at < K ? part : (VECTOR_OF(Sum, count))(0))
+#else
+#define GATHER_PART(at, count, elements) \
+  const int k = at; \
+  STORE_PRIVATE(Sum, count, lanes, lane, k < K ? elements : (VECTOR_OF(Sum, count))(0))
+#endif
+
 // Fills a piece that starts at the depth `first`. `elements` gives `count` of them, from the depth k.
 #define GATHER_PIECE(place, first, count, elements) { \
     Sum lanes[PIECE]; \
     UNROLL for (int lane = 0; lane < PIECE; lane += count) { \
-      const int k = first + lane; \
-      STORE_PRIVATE(Sum, count, lanes, lane, k < K ? elements : (VECTOR_OF(Sum, count))(0)); \
+      GATHER_PART(first + lane, count, elements); \
     } \
     *place = pack(lanes); \
   }

@@ -15,7 +15,7 @@ class Spacing(NamedTuple):
     most: int
 
 
-GPU_SPACING, CPU_SPACING = Spacing(4, 6), Spacing(8, 4)
+GPU_SPACING, CPU_SPACING = Spacing(4, 8), Spacing(8, 4)
 
 
 class Band(NamedTuple):
@@ -34,7 +34,7 @@ def bands(symbols: set[Symbol], target: Target) -> list[Band]:
     measure, (ratio, most) = measure_of(symbols), GPU_SPACING if target.gpu else CPU_SPACING
     steps = min(round(math.log(high(measure) / low(measure), ratio)), most - 1)
     shares = [step / steps for step in range(steps + 1)] if steps else [1.0]
-    aims = [Aim({symbol: _between(symbol, share) for symbol in symbols}) for share in shares]
+    aims = [_aim(symbols, (high(measure) / low(measure)) ** share) for share in shares]
     if typical := {symbol: symbol.typical for symbol in symbols if symbol.typical}:
         nearest = min(aims, key=lambda aim: sum(abs(math.log(aim(s.size) / value)) for s, value in typical.items()))
         aims[aims.index(nearest)] = Aim({**nearest.values, **typical})
@@ -44,8 +44,14 @@ def bands(symbols: set[Symbol], target: Target) -> list[Band]:
     return [Band(aim, before + 1, last) for (_, aim), (before, last) in zip(points, limits, strict=True)]
 
 
-def _between(symbol: Symbol, share: float) -> int:
-    """A power of two where the bounds allow it, as models often need their sizes to be divisible."""
-    least = max(symbol.low, 1)
-    exponent = math.log2(least) + share * math.log2(symbol.high / least)
-    return min(max(1 << round(exponent), least), symbol.high)
+def _aim(symbols: set[Symbol], growth: float) -> Aim:
+    """With a measure about `growth` times the least. Each size is a power of two where its bounds allow that.
+
+    The last symbol grows first. It is the innermost axis, and a long sequence is more work than a batch of short ones.
+    """
+    values = {}
+    for symbol in sorted(symbols, key=lambda symbol: -symbol.number):
+        least = max(symbol.low, 1)
+        values[symbol] = min(max(1 << round(math.log2(max(least * growth, 1))), least), symbol.high)
+        growth *= least / values[symbol]
+    return Aim(values)

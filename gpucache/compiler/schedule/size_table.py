@@ -22,6 +22,14 @@ class SizeTable:
             terms.append(self._joined(SizeKind.PRODUCT, [*map(self._atom, monomial), *scale]))
         return self._joined(SizeKind.SUM, terms)
 
+    def product(self, first: Size, second: Size) -> int:
+        """In one step, where multiplying the polynomials out would take many."""
+        return (
+            self.index(first)
+            if second == 1
+            else self._joined(SizeKind.PRODUCT, [self.index(first), self.index(second)])
+        )
+
     def indices(self, shape: Shape) -> tuple[int, ...]:
         """Empty for a fixed shape."""
         return () if is_fixed(shape) else tuple(map(self.index, shape))

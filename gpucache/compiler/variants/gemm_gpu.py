@@ -12,9 +12,10 @@ from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
 from gpucache.compiler.codegen.languages import SYNTAXES
 from gpucache.compiler.sizes import ceil_div, high
 from gpucache.compiler.target import Target
+from gpucache.compiler.variants import gemm_mma
 from gpucache.compiler.variants.operands import Operands
 from gpucache.compiler.variants.product import Product
-from gpucache.compiler.variants.variant import SHORTLIST, Variant, power_of_two, price
+from gpucache.compiler.variants.variant import Variant, power_of_two, price, shortlist
 
 MAX_HALF_TERMS = 256
 """A longer sum loses too much in half precision, and is kept in float."""
@@ -82,12 +83,19 @@ class GpuGemm(Variant):
             "add_product(sums, x, y)": "add_half_product(sums, x, y)" if in_half else "sums += x * y",
             "widened(sums)": f"from_half{self.width}(sums)" if in_half else "(sums)",
             **operands.read_src(ctype.widest(4, p.exact.channels), factor),
-            **operands.read_weights(factor, self.width, ceil_div(p.n, 8) * 8),
+            **self._weights(operands, factor, target),
             **operands.destination(self.width),
         }
         share = ceil_div(p.aimed_groups(self.block), target.limits.compute_units)
         resident = min(share, self.resident_groups, MAX_RESIDENT // self.threads)
         return writer.finish(self.file, p.groups(self.block), self.threads, given, resident_groups=resident)
+
+    def _weights(self, operands: Operands, factor: str, target: Target) -> Macros:
+        """Where larger sizes use matrix units, it reads the weights as they are packed for those."""
+        p = operands.product
+        if p.constant and p.varies and gemm_mma.can_run(p, operands.writer.job, target):
+            return {"BY_COLUMNS": True, **operands.read_column(factor, self.step(p), gemm_mma.shared_depth(p))}
+        return {"BY_COLUMNS": False, **operands.read_weights(factor, self.width, ceil_div(p.n, 8) * 8)}
 
     def unroll(self, p: Product) -> int:
         """Steps whose loads are in flight together."""
@@ -136,8 +144,7 @@ def variants(p: Product, target: Target) -> list[Variant]:
             found += [replace(shape, chunk=chunk) for chunk in _chunks(shape, p, target.local_memory)]
     staged = [variant for variant in found if variant.chunk]
     offered = staged if p.computed and staged else found
-    ranked = sorted(offered, key=lambda variant: price(variant.load(p, target.limits.compute_units), COSTS))
-    return [*ranked[:SHORTLIST]]
+    return [*shortlist(offered, p, lambda variant, at: price(variant.load(at, target.limits.compute_units), COSTS))]
 
 
 def _suits(shape: GpuGemm, p: Product) -> bool:

@@ -18,7 +18,7 @@ from gpucache.compiler.sizes import ceil_div, high, is_fixed
 from gpucache.compiler.target import Target
 from gpucache.compiler.variants.operands import Operands
 from gpucache.compiler.variants.product import Product
-from gpucache.compiler.variants.variant import SHORTLIST, Variant, power_of_two, price
+from gpucache.compiler.variants.variant import Variant, power_of_two, price, shortlist
 from gpucache.compiler.variants.weights import packed
 from gpucache_schema import DataType, Layout
 
@@ -89,7 +89,7 @@ class MmaGemm(Variant):
             columns, gather = _transposed(operands.node.inputs[1], writer), ctype.widest(_piece(p), p.exact.k)
             read = writer.read(columns, Index.of(["(batch)", "(n)", "(k)"], columns.shape), gather, "weights")
             return {"GATHER_WEIGHTS": gather, "read_weights(batch, n, k)": read}
-        depth = _shared_depth(p) if p.varies else ceil_div(p.k, self.chunk) * self.chunk
+        depth = shared_depth(p) if p.varies else ceil_div(p.k, self.chunk) * self.chunk
         buffer = writer.parameters.constant("weights", operands.node, packed(weights, p.weight_dtype, 1, depth))
         macros: dict[str, int | str] = {"WEIGHTS": buffer.name, "WEIGHTS_DEPTH": depth}
         if p.integer:  # The source's zero point is taken off afterwards, times each column's sum.
@@ -123,8 +123,8 @@ class MmaGemm(Variant):
         }
 
 
-def variants(p: Product, job: Job, target: Target) -> list[Variant]:
-    """Empty unless the product and the device allow matrix units. fp32 never does: they would round its factors."""
+def can_run(p: Product, job: Job, target: Target) -> bool:
+    """Whether the product and the device allow matrix units. fp32 never does: they would round its factors."""
     if p.integer:
         op = job.group.anchor and job.group.anchor.op
         signed = p.src_dtype == p.weight_dtype == np.int8 and p.sum_type == "int"
@@ -132,7 +132,15 @@ def variants(p: Product, job: Job, target: Target) -> list[Variant]:
     else:
         suits = target.half and p.sum_type == "float" and p.weight_dtype.kind == p.src_dtype.kind == "f"
     # With a fused window, gathering is the work, and the general variant spreads that over more work items.
-    if not (suits and p.computed <= 1 and high(p.exact.m) >= 8 and high(p.exact.k) >= 16 and "mma" in target.features):
+    return suits and p.computed <= 1 and _fills(high(p.exact.m), high(p.exact.k)) and "mma" in target.features
+
+
+def _fills(m: int, k: int) -> bool:
+    return m >= 8 and k >= 16
+
+
+def variants(p: Product, job: Job, target: Target) -> list[Variant]:
+    if not (can_run(p, job, target) and _fills(p.m, p.k)):
         return []
     return [*_ranked(p, _copies_rows(p, job), target.group_size, target.local_memory, target.limits.compute_units)]
 
@@ -148,7 +156,7 @@ def _ranked(p: Product, copies: bool, group_size: int, local_memory: int, units:
         needed = rows * warps_m <= max(16, power_of_two(p.m)) and columns * warps_n <= max(16, power_of_two(p.n))
         if not needed or pieces < 2 * split or chunk > max(2 * piece, power_of_two(p.k)):
             continue
-        if p.varies and p.constant and ceil_div(p.k, chunk) * chunk > _shared_depth(p):
+        if p.varies and p.constant and ceil_div(p.k, chunk) * chunk > shared_depth(p):
             continue
         one = MmaGemm(rows, columns, warps_m, warps_n, split, chunk, 1)
         chunks = ceil_div(p.k, chunk) if is_fixed((p.exact.k,)) else ceil_div(p.k, chunk) + 1
@@ -156,10 +164,10 @@ def _ranked(p: Product, copies: bool, group_size: int, local_memory: int, units:
         fits = one.tile_count(p) * one.tile_bytes(p) <= local_memory and 64 <= one.threads <= group_size
         if fits and stages >= min(2, chunks):
             found.append(MmaGemm(rows, columns, warps_m, warps_n, split, chunk, stages))
-    return sorted(found, key=lambda variant: price(variant.load(p, units, copies), COSTS))[:SHORTLIST]
+    return shortlist(found, p, lambda variant, at: price(variant.load(at, units, copies), COSTS))
 
 
-def _shared_depth(p: Product) -> int:
+def shared_depth(p: Product) -> int:
     """What the weights of a product that varies are padded to. Only the chunks that stay within it are used."""
     unit = min(8 * _piece(p), max(2 * _piece(p), power_of_two(p.k)))
     return ceil_div(p.k, unit) * unit

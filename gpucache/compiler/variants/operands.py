@@ -71,6 +71,13 @@ class Operands:
                     factors = f"({factors} {operator} {numbers})"
         return {"read_weights(k, first, offset)": factors}
 
+    def read_column(self, factor: str, count: int, depth: int) -> Macros:
+        """`count` factors along the depth, from weights with no zero point whose columns are padded to `depth`."""
+        assert self.weights
+        data = packed(self.weights, self.product.weight_dtype, 1, depth)
+        elements = self.writer.parameters.constant("weights", self.node, data).load(Index("(n)", "(k)", depth), count)
+        return {"read_column(k, n)": ctype.convert(factor, count, elements)}
+
     def _zero(self, name: str, zero: int) -> str:
         return self.writer.parameters.scalar(name, name, np.array(zero, np.int32))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from gpucache.compiler.codegen.includes import Macros
 from gpucache.compiler.ir import Node, Value, root
 from gpucache.compiler.ir.primitives import Compute, Conv, View, Window
 from gpucache.compiler.schedule.jobs import Job
-from gpucache.compiler.sizes import Shape, Size, at_most, ceil_div, factor, is_fixed, product
+from gpucache.compiler.sizes import Shape, Size, at_most, ceil_div, factor, high, is_fixed, low, product
 from gpucache.compiler.target import Target
 
 
@@ -98,6 +98,16 @@ class Product:
     def varies(self) -> bool:
         """If so, all its variants pack the weights alike, as other bands have the same product."""
         return not is_fixed(self.exact)
+
+    def nearby(self) -> list[Product]:
+        """With the sizes that vary from half to twice those of the aim, as in the rest of its band."""
+
+        def scaled(scale: float) -> Product:
+            pairs = (self.m, self.exact.m), (self.n, self.exact.n), (self.k, self.exact.k)
+            m, n, k = (min(max(round(aimed * scale), low(size), 1), high(size)) for aimed, size in pairs)
+            return replace(self, m=m, n=n, k=k)
+
+        return [scaled(2 ** (step / 2)) for step in range(-2, 3)]
 
     def blocks(self, block: tuple[int, int]) -> tuple[Size, Size]:
         """How many of that many rows and columns cover one batch's output, on each axis."""

@@ -1,13 +1,16 @@
 """What all variants have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields
 from pathlib import PurePath
-from typing import ClassVar
+from typing import ClassVar, TypeVar
+
+import numpy as np
 
 from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
 from gpucache.compiler.target import Target
+from gpucache.compiler.variants.product import Product
 
 SHORTLIST = 96
 """How many of a product's best guesses are offered to the tuner."""
@@ -31,6 +34,9 @@ class Variant(ABC):
         return " ".join([PurePath(self.file).stem, *settings])
 
 
+V = TypeVar("V", bound=Variant)
+
+
 def power_of_two(count: int) -> int:
     """The least power of two that is at least `count`."""
     return 1 << (count - 1).bit_length()
@@ -38,3 +44,13 @@ def power_of_two(count: int) -> int:
 
 def price(load: Mapping[str, float], costs: Mapping[str, float]) -> float:
     return sum(count * costs[name] for name, count in load.items())
+
+
+def shortlist(found: Iterable[V], p: Product, cost: Callable[[V, Product], float]) -> list[V]:
+    """The cheapest first. Where sizes vary, each counts by its worst ratio to the best at sizes near the aim."""
+    cheapest = sorted(found, key=lambda variant: cost(variant, p))[:SHORTLIST]
+    if not (p.varies and cheapest):
+        return cheapest
+    nearby = p.nearby()
+    costs = np.array([[cost(variant, near) for near in nearby] for variant in cheapest])
+    return [cheapest[n] for n in (costs / costs.min(0)).max(1).argsort(kind="stable")]

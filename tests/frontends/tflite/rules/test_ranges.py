@@ -48,6 +48,19 @@ def test_sequences_of_any_length():
     ops.check()
 
 
+def test_products_of_few_rows_and_of_many_share_their_weights():
+    """On a GPU with matrix units, only the larger sizes use those."""
+    ops = Varying({LENGTH: (150, 1, 3, 20)})
+    weights, small = ops.random(37, 72), ops.random(9, 64, dtype=np.int8)
+    ops.case("FULLY_CONNECTED", ops.input(LENGTH, 72), weights, None)
+    x = ops.input(LENGTH, 64, dtype=np.int8, quant=(0.1, 3))
+    ops.case("FULLY_CONNECTED", x, ops.constant(small, (0.01, 0)), None, quant=(3.0, 1))
+    with ops.load() as model:
+        owned = (each for op in model.compiled.operations() for each in op.arguments.objects)
+        assert len({each.descriptor.data for each in owned if each.name == "weights"}) == 2
+    ops.check()
+
+
 def test_attention_at_every_alignment():
     ops = attention()
     with ops.load() as model:
