@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 
 from gpucache.api.model import Model
 from gpucache_runtime import Arena, DeviceError, DeviceTensor, InputError, Session
-from gpucache_runtime.drivers.opencl import backend, transfers
+from gpucache_runtime.drivers.opencl import backend, launches, transfers
 from gpucache_schema import DataType, Layout, Storage, TensorDescriptor, decode, encode
 from support.handmade import DENSE, HOST, SHAPE, TEXTURE, WEIGHTS
 
