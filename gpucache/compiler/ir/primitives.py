@@ -18,6 +18,7 @@ from gpucache.compiler.sizes import Shape, Size, Symbol
 from gpucache_schema import Arguments, TensorDescriptor
 
 ReduceKind: TypeAlias = Literal["sum", "prod", "max", "min"]
+ScatterKind: TypeAlias = ReduceKind | Literal["last"]
 
 VERBATIM_READS = 64
 """What a user's code is taken to read, so that it is not run again for each read of its result."""
@@ -118,6 +119,26 @@ def combine(kind: ReduceKind, total: Expr, item: Expr) -> Expr:
 
 
 @dataclass(frozen=True)
+class Scan:
+    """Running sums along the middle of three axes. With `exclusive`, each leaves out its own element."""
+
+    exclusive: bool
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """[count, length], from keys, rows and a start of rank 0. Row k combines the start with the rows whose key is k."""
+
+    kind: ScatterKind
+
+    def step(self, total: Expr, item: Expr) -> Expr:
+        """Rows are taken in their order."""
+        if self.kind in ("max", "min"):
+            return fn.where(item > total if self.kind == "max" else item < total, item, total)
+        return item if self.kind == "last" else combine(self.kind, total, item)
+
+
+@dataclass(frozen=True)
 class Window:
     """How a 2-D filter moves over [batch, height, width, channels]. The output's shape says how far."""
 
@@ -205,5 +226,9 @@ class Require:
 
 
 OnHost: TypeAlias = Host | Count | Require
-Basic: TypeAlias = View | Elementwise | Compute | Pad | Concat | Update | Reduce | Conv | Depthwise | MatMul | OnHost
+InOrder: TypeAlias = Scan | Scatter
+"""Only a CPU has kernels for these, which store nothing but their own output, densely."""
+Basic: TypeAlias = (
+    View | Elementwise | Compute | Pad | Concat | Update | Reduce | InOrder | Conv | Depthwise | MatMul | OnHost
+)
 """The primitives that hold no blocks."""

@@ -2,6 +2,7 @@
 
 from gpucache.compiler.expressions import Array, Coordinates, Expr, constant, for_loop
 from gpucache.compiler.ir import Builder, Value
+from gpucache.compiler.ir.primitives import Scan
 from gpucache.compiler.nn import arrays
 from gpucache.compiler.nn.checks import require
 from gpucache.compiler.sizes import ceil_div, high
@@ -13,10 +14,14 @@ def cumulative_sum(b: Builder, x: Value, axis: int, *, exclusive: bool = False, 
     require(x.dtype.kind != "b", "it cannot add booleans")
     step = -1 if reverse else 1
     rows = arrays.cut(b, arrays.around(b, x, axis), 1, None, None, step)
-    return b.reshape(arrays.cut(b, _scan(b, rows, exclusive), 1, None, None, step), x.shape)
+    if x.data is not None or x.size == 0:  # The parallel form can be folded.
+        sums = parallel_scan(b, rows, exclusive)
+    else:
+        sums = b.add(Scan(exclusive), [rows], [b.placeholder(x.dtype, rows.shape)]).output
+    return b.reshape(arrays.cut(b, sums, 1, None, None, step), x.shape)
 
 
-def _scan(b: Builder, rows: Value, exclusive: bool) -> Value:
+def parallel_scan(b: Builder, rows: Value, exclusive: bool) -> Value:
     """Along the middle of three axes: each element adds up its own chunk, and the total of those before."""
     outer, length, inner = rows.shape
     operands = {"x": rows}
@@ -24,7 +29,7 @@ def _scan(b: Builder, rows: Value, exclusive: bool) -> Value:
         padded = b.pad(rows, [(0, 0), (0, ceil_div(length, CHUNK) * CHUNK - length), (0, 0)], b.constant(0, rows.dtype))
         chunks = b.reshape(padded, (outer, padded.shape[1] // CHUNK, CHUNK, inner))
         totals = b.reshape(b.reduce("sum", chunks, [2]), (outer, chunks.shape[1], inner))
-        operands["before"] = _scan(b, totals, exclusive=True)
+        operands["before"] = parallel_scan(b, totals, exclusive=True)
 
     def summed(at: Coordinates, x: Array, before: Array | None = None) -> Expr:
         row, place, column = at

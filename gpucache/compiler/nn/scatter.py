@@ -1,7 +1,5 @@
 """Writes at indices that are known only at run time. None needs atomics, so results never vary."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from gpucache.compiler.expressions import (
@@ -15,28 +13,30 @@ from gpucache.compiler.expressions import (
     while_loop,
 )
 from gpucache.compiler.ir import Builder, Value
+from gpucache.compiler.ir.primitives import Scatter, ScatterKind
 from gpucache.compiler.nn.gather import clamped
 from gpucache.compiler.nn.sorting import argsort, bisect
 from gpucache.compiler.sizes import Size, at_most, ceil_div, larger, product
 
-_STEPS: dict[str, Callable[[Expr, Expr], Expr]] = {
-    "sum": lambda total, item: total + item,
-    "prod": lambda total, item: total * item,
-    "max": lambda total, item: fn.where(item > total, item, total),
-    "min": lambda total, item: fn.where(item < total, item, total),
-    "last": lambda _, item: item,
-}
 SHORT = 16
 """A scatter of this many rows looks at each, and sorts nothing."""
 
 
-def scatter(b: Builder, keys: Value, rows: Value, count: Size, combine: str, start: Value) -> Value:
+def scatter(b: Builder, keys: Value, rows: Value, count: Size, kind: ScatterKind, start: Value) -> Value:
     """[count, width], whose row k combines `start` with the rows that have key k, in their order."""
     length, width = rows.shape
-    start = b.reshape(start, ())
-    if length == 0:
-        return b.broadcast(start, (count, width))
-    step, operands = _STEPS[combine], {"keys": b.reshape(keys, [length]), "rows": rows, "start": start}
+    inputs = [b.reshape(keys, [length]), rows, b.reshape(start, ())]
+    if 0 in (length, count, width):
+        return b.broadcast(inputs[2], (count, width))
+    if at_most(length, SHORT) or all(x.data is not None for x in inputs):  # The parallel form fuses and can be folded.
+        return parallel_scatter(b, Scatter(kind), *inputs, count=count)
+    return b.add(Scatter(kind), inputs, [b.placeholder(rows.dtype, (count, width))]).output
+
+
+def parallel_scatter(b: Builder, op: Scatter, *inputs: Value, count: Size) -> Value:
+    """Each element looks for its own rows."""
+    (keys, rows, start), step = inputs, op.step
+    (length, width), operands = rows.shape, {"keys": keys, "rows": rows, "start": start}
 
     def from_each(at: Coordinates, keys: Array, rows: Array, start: Array) -> Expr:
         def visit(source: Expr, total: Expr) -> Expr:

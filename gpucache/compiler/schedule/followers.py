@@ -37,7 +37,7 @@ def _can_follow(job: Job, leader: Job) -> bool:
     """Whether each of its elements needs only the leader's at the same position, in rows that suit its vectors."""
     group, led = job.group, leader.group.output
     dense = all(each.destination.descriptor.layout is Layout.DENSE for each in (job, leader))
-    if not dense or leader.group.update or job.sources.get(led) is not leader.destination:
+    if not dense or leader.group.update or leader.group.in_order or job.sources.get(led) is not leader.destination:
         return False
     if (led.size, led.shape[-1:]) != (group.output.size, group.output.shape[-1:]):
         return False

@@ -8,7 +8,19 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 from gpucache.compiler.ir.graph import Block, If, Node, Value, While
-from gpucache.compiler.ir.primitives import Compute, Conv, Elementwise, MatMul, OnHost, Reduce, Update, View
+from gpucache.compiler.ir.primitives import (
+    Compute,
+    Conv,
+    Elementwise,
+    InOrder,
+    MatMul,
+    OnHost,
+    Reduce,
+    Scan,
+    Scatter,
+    Update,
+    View,
+)
 from gpucache.compiler.ir.strides import runs
 from gpucache.compiler.ir.uses import is_reshape, reads, root, users
 from gpucache.compiler.sizes import Aim, Shape, Size, factor, is_multiple, is_plural
@@ -33,7 +45,7 @@ class Group:
     output: Value
     nodes: list[Node] = field(default_factory=list)
     anchor: Node | None = None
-    """The product or reduction whose loops the kernel runs. The elementwise code after it links into its write."""
+    """The node whose loops the kernel runs. Elementwise code after a product or a reduction links into its write."""
     row_reductions: list[Node] = field(default_factory=list)
     """Reductions over each row that the output's elements depend on, as in softmax. Never beside an anchor."""
     update: Node | None = None
@@ -44,6 +56,10 @@ class Group:
     def written(self) -> Value:
         """The value whose elements the kernel computes and stores."""
         return root(self.update.inputs[1]) if self.update else self.output
+
+    @property
+    def in_order(self) -> bool:
+        return bool(self.anchor and isinstance(self.anchor.op, InOrder))
 
     @property
     def overwritten(self) -> Value | None:
@@ -138,7 +154,7 @@ class _Fusion:
         return merged
 
     def _joins(self, node: Node, uses: list[_Use]) -> bool:
-        if isinstance(node.op, Update):
+        if isinstance(node.op, Update | InOrder):
             return False
         if isinstance(node.op, View):
             return all(use.group.operands < MAX_OPERANDS + 16 for use in uses)
@@ -173,7 +189,7 @@ class _Fusion:
         group.operands += len(node.inputs)
         if isinstance(node.op, Reduce) and is_plural(use.span):
             group.row_reductions.append(node)
-        elif isinstance(node.op, Conv | MatMul | Reduce):
+        elif isinstance(node.op, Conv | MatMul | Reduce | InOrder):
             group.anchor = node
         elif isinstance(node.op, Update):
             group.update = node
@@ -190,6 +206,8 @@ class _Fusion:
                 return use
             case Update():
                 return _Use(group, ELSEWHERE)
+            case Scan() | Scatter():  # Code before them runs faster in a kernel of its own, in vectors on all cores.
+                return _Use(group, ELSEWHERE, 2)
             case Reduce():
                 return _Use(group, IN_STEP if is_plural(use.span) else ELSEWHERE)
             case Conv() | MatMul():

@@ -55,7 +55,7 @@ class Placement:
         if value not in self._makers or value in self._homes:
             return False
         position, group = self._makers[value]
-        same_rows = not group.update and group.written_shape[-1:] == slot.descriptor.shape[-1:]
+        same_rows = not (group.update or group.in_order) and group.written_shape[-1:] == slot.descriptor.shape[-1:]
         suits = slot.descriptor.layout is Layout.DENSE or same_rows
         rounded = slot.lifetime is Lifetime.PORT and value in self._rounded
         return suits and not rounded and self._busy_until.get(slot, -1) < position

@@ -115,7 +115,7 @@ class _Scheduler:
                 continue
             written = replace(unit.output, shape=unit.written_shape) if is_fixed(unit.output.shape) else unit.output
             chosen = storage.choose(written, self.target, may_round=unit.output not in in_float)
-            descriptor = storage.dense(unit.output) if unit.output in for_host else chosen
+            descriptor = storage.dense(unit.output) if unit.output in for_host or unit.in_order else chosen
             jobs += self.group(unit, descriptor, placement.spent_input(unit))
         return (*steps, *self.launches([*jobs, *self.move(moves)]))
 

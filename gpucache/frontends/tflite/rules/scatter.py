@@ -1,9 +1,12 @@
 """Ops that write at run-time indices. Whatever would land outside the output is dropped."""
 
+from typing import get_args
+
 import numpy as np
 
 from gpucache.compiler.expressions import functions as fn, where
 from gpucache.compiler.ir import Value
+from gpucache.compiler.ir.primitives import ReduceKind, ScatterKind as Kind
 from gpucache.compiler.nn import arrays, counts, elementwise as e, require
 from gpucache.compiler.nn.gather import flat_indices, take
 from gpucache.compiler.nn.scatter import scatter
@@ -11,9 +14,10 @@ from gpucache.compiler.sizes import Size, product
 from gpucache.frontends.tflite.lowering import Op, lowers
 
 DROPPED = "indices outside the output are dropped"
+SEGMENT_KINDS: dict[str, Kind] = {f"UNSORTED_SEGMENT_{kind.upper()}": kind for kind in get_args(ReduceKind)}
 
 
-def _scatter(op: Op, keys: Value, updates: Value, shape: list[Size], depth: int, combine: str, start: Value) -> Value:
+def _scatter(op: Op, keys: Value, updates: Value, shape: list[Size], depth: int, combine: Kind, start: Value) -> Value:
     """`keys` are flat indices into the first `depth` axes of `shape`."""
     b = op.b
     b.placeholder(updates.dtype, shape)
@@ -27,7 +31,7 @@ def scatter_nd(op: Op) -> Value:
     depth = int(indices.shape[-1])
     require(depth <= len(shape), "its indices have more coordinates than its output has axes")
     keys = flat_indices(op.b, indices, tuple(shape[:depth]), clamping=False)
-    combine = "max" if updates.dtype.kind == "b" else "sum"
+    combine: Kind = "max" if updates.dtype.kind == "b" else "sum"
     return _scatter(op, keys, updates, shape, depth, combine, op.b.constant(0, updates.dtype))
 
 
@@ -47,9 +51,9 @@ def segment_sum(op: Op) -> Value:
     return _scatter(op, ids, x, [count, *x.shape[1:]], 1, "sum", b.constant(0, x.dtype))
 
 
-@lowers(*(f"UNSORTED_SEGMENT_{kind}" for kind in ("SUM", "PROD", "MAX", "MIN")), note=DROPPED)
+@lowers(*SEGMENT_KINDS, note=DROPPED)
 def unsorted_segment(op: Op) -> Value:
-    x, ids, combine = op[0], op.indices(1), op.name.rpartition("_")[2].lower()
+    x, ids, combine = op[0], op.indices(1), SEGMENT_KINDS[op.name]
     op.b.check.alike(x.shape[: ids.rank], ids.shape, "it needs an id for each row")
     limits = np.finfo(x.dtype) if x.dtype.kind == "f" else np.iinfo(x.dtype)
     start = op.b.constant({"sum": 0, "prod": 1, "max": limits.min, "min": limits.max}[combine], x.dtype)

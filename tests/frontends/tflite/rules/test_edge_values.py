@@ -94,8 +94,9 @@ def reductions():
     yield from (Case("CUMSUM", rows, 1, exclusive=flag, reverse=flag) for flag in (False, True))
     yield Case("SOFTMAX", rows, beta=1.0)
     yield from (Case(name, rows) for name in ("LOG_SOFTMAX", "L2_NORMALIZATION"))
-    for kind in ("SUM", "PROD", "MAX", "MIN"):
-        yield Case(f"UNSORTED_SEGMENT_{kind}", Fed(ROWS.T.copy()), Fed(np.int32([0, 0, 0, 2, 2, -1])), 3)
+    for kind, times in itertools.product(("SUM", "PROD", "MAX", "MIN"), (1, 3)):
+        ids = np.concatenate([np.int32([0, 0, 0, 2, 2, -9]) + 3 * n for n in range(times)])
+        yield Case(f"UNSORTED_SEGMENT_{kind}", Fed(np.tile(ROWS.T, (times, 1))), Fed(ids), 3 * times)
 
 
 def layers():

@@ -77,6 +77,9 @@ def test_gathers_and_scatters():
     ops.case("REVERSE_SEQUENCE", x, ops.feed(np.int32([5, 0, 3])), seqDim=1, batchDim=0)
     ops.case("SCATTER_ND", indices(2, 3, 1, high=3), ops.input(2, 3, 4), [5, 4], like=1)
     ops.case("SCATTER_ND", indices(300, 2, high=8), ops.input(300), [9, 10], like=1)
+    for dtype in (np.int8, np.int64, bool):
+        ops.case("SCATTER_ND", indices(40, 1, high=6, dtype=np.int32), ops.input(40, 6, dtype=dtype), [9, 6], like=1)
+    ops.case("SPARSE_TO_DENSE", indices(50, 2, high=5), [6, 7], ops.input(50), ops.input(), like=2)
     ops.case("SPARSE_TO_DENSE", ops.feed(np.int32([[0, 1], [2, 2]])), [3, 4], ops.input(2), np.float32(9), like=2)
     ops.case("RESHAPE", x, ops.op("SCATTER_ND", [[1], [0], [1]], [4, 6, 6], [2]))
     ops.case("SEGMENT_SUM", x, [0, 0, 1])
