@@ -130,6 +130,8 @@ class Scatter:
     """[count, length], from keys, rows and a start of rank 0. Row k combines the start with the rows whose key is k."""
 
     kind: ScatterKind
+    sorted: bool = False
+    """Whether no key is less than the one before it."""
 
     def step(self, total: Expr, item: Expr) -> Expr:
         """Rows are taken in their order."""

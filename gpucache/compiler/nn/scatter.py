@@ -13,7 +13,7 @@ from gpucache.compiler.expressions import (
     while_loop,
 )
 from gpucache.compiler.ir import Builder, Value
-from gpucache.compiler.ir.primitives import Scatter, ScatterKind
+from gpucache.compiler.ir.primitives import Scatter
 from gpucache.compiler.nn.gather import clamped
 from gpucache.compiler.nn.sorting import argsort, bisect
 from gpucache.compiler.sizes import Size, at_most, ceil_div, larger, product
@@ -22,15 +22,15 @@ SHORT = 16
 """A scatter of this many rows looks at each, and sorts nothing."""
 
 
-def scatter(b: Builder, keys: Value, rows: Value, count: Size, kind: ScatterKind, start: Value) -> Value:
+def scatter(b: Builder, keys: Value, rows: Value, count: Size, op: Scatter, start: Value) -> Value:
     """[count, width], whose row k combines `start` with the rows that have key k, in their order."""
     length, width = rows.shape
     inputs = [b.reshape(keys, [length]), rows, b.reshape(start, ())]
     if 0 in (length, count, width):
         return b.broadcast(inputs[2], (count, width))
     if at_most(length, SHORT) or all(x.data is not None for x in inputs):  # The parallel form fuses and can be folded.
-        return parallel_scatter(b, Scatter(kind), *inputs, count=count)
-    return b.add(Scatter(kind), inputs, [b.placeholder(rows.dtype, (count, width))]).output
+        return parallel_scatter(b, op, *inputs, count=count)
+    return b.add(op, inputs, [b.placeholder(rows.dtype, (count, width))]).output
 
 
 def parallel_scatter(b: Builder, op: Scatter, *inputs: Value, count: Size) -> Value:
@@ -44,20 +44,27 @@ def parallel_scatter(b: Builder, op: Scatter, *inputs: Value, count: Size) -> Va
 
         return for_loop(0, length, visit, start[()], turns=length)
 
-    def from_sorted(at: Coordinates, keys: Array, rows: Array, start: Array, order: Array) -> Expr:
-        def belongs(n: Expr, _: Expr) -> Expr:
-            return (n < length) & (keys[order[fn.minimum(n, length - 1)]] == at[0])
+    def from_sorted(at: Coordinates, keys: Array, rows: Array, start: Array, order: Array | None = None) -> Expr:
+        def source(n: Expr) -> Expr:
+            return order[n] if order else n
+
+        def belongs(n: Expr, *_: Expr) -> Expr:
+            return (n >= 0) & (n < length) & (keys[source(fn.clamp(n, 0, length - 1))] == at[0])
 
         def visit(n: Expr, total: Expr) -> tuple[Expr, Expr]:
-            return n + 1, step(total, rows[order[n], at[1]])
+            return n + 1, step(total, rows[source(n), at[1]])
 
-        first = bisect(constant(0), constant(length), lambda n: keys[order[n]] >= at[0], length)
+        if op.kind == "last":
+            last = bisect(constant(0), constant(length), lambda n: keys[source(n)] > at[0], length) - 1
+            return branch(belongs(last), lambda: rows[source(last), at[1]], lambda: start[()])
+        first = bisect(constant(0), constant(length), lambda n: keys[source(n)] >= at[0], length)
         return while_loop(belongs, visit, first, start[()], turns=ceil_div(length, larger(count, 1)))[1]
 
     if at_most(length, SHORT):
         return b.compute(from_each, rows.dtype, (count, width), **operands)
-    order = b.reshape(argsort(b, b.reshape(keys, (1, length)), length), [length])
-    return b.compute(from_sorted, rows.dtype, (count, width), **operands, order=order)
+    if not op.sorted:
+        operands["order"] = b.reshape(argsort(b, b.reshape(keys, (1, length)), length), [length])
+    return b.compute(from_sorted, rows.dtype, (count, width), **operands)
 
 
 def update_slice(b: Builder, x: Value, update: Value, starts: Value) -> Value:

@@ -4,9 +4,11 @@ import numpy as np
 
 from gpucache.compiler.expressions import Array, Coordinates, Expr, constant
 from gpucache.compiler.ir import Builder, Value
+from gpucache.compiler.ir.primitives import Scatter
 from gpucache.compiler.nn import arrays, counts, elementwise as e
 from gpucache.compiler.nn.gather import take
 from gpucache.compiler.nn.scan import cumulative_sum
+from gpucache.compiler.nn.scatter import scatter
 from gpucache.compiler.nn.sorting import argsort, beats, bisect
 from gpucache.compiler.sizes import product
 
@@ -15,11 +17,9 @@ def flat_nonzero(b: Builder, x: Value) -> Value:
     """The flat indices of the elements that are not 0, in order."""
     length, flags = x.size, e.apply(b, lambda x: x != 0, np.int32, x=b.reshape(x, [x.size]))
     found = counts.count(b, b.reduce("sum", flags, [0]), most=length)
-
-    def place(at: Coordinates, totals: Array) -> Expr:
-        return bisect(constant(0), constant(length), lambda n: totals[n] > at[0], length)
-
-    return b.compute(place, np.int32, [found], totals=cumulative_sum(b, flags, 0))
+    # Of the elements that have k flags before them, the last is the one with the next flag.
+    before, places = cumulative_sum(b, flags, 0, exclusive=True), b.reshape(arrays.iota(b, length), (length, 1))
+    return b.reshape(scatter(b, before, places, found, Scatter("last", sorted=True), b.constant(0, np.int32)), [found])
 
 
 def nonzero(b: Builder, x: Value) -> Value:

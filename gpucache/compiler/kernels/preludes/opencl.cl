@@ -113,3 +113,12 @@ DEFINE_HALF_PACKING(16)
 #define STORE_HALF(buffer, at, x) vstore_half(x, 0, (buffer) + (at))
 #define LOAD_HALVES(n, buffer, at) unpack_half##n(LOAD(ushort, n, (__global const ushort*)(buffer), at))
 #define STORE_HALVES(n, buffer, at, x) STORE(ushort, n, (__global ushort*)(buffer), at, pack_half##n(x))
+
+// Functions of floats
+
+#if !GPU && defined(__clang__)
+#include "sines.cl"
+#else
+#define c_sin sin
+#define c_cos cos
+#endif

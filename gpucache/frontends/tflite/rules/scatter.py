@@ -6,7 +6,7 @@ import numpy as np
 
 from gpucache.compiler.expressions import functions as fn, where
 from gpucache.compiler.ir import Value
-from gpucache.compiler.ir.primitives import ReduceKind, ScatterKind as Kind
+from gpucache.compiler.ir.primitives import ReduceKind, Scatter, ScatterKind as Kind
 from gpucache.compiler.nn import arrays, counts, elementwise as e, require
 from gpucache.compiler.nn.gather import flat_indices, take
 from gpucache.compiler.nn.scatter import scatter
@@ -22,7 +22,7 @@ def _scatter(op: Op, keys: Value, updates: Value, shape: list[Size], depth: int,
     b = op.b
     b.placeholder(updates.dtype, shape)
     rows = b.reshape(updates, (keys.size, product(shape[depth:])))
-    return b.reshape(scatter(b, keys, rows, product(shape[:depth]), combine, start), shape)
+    return b.reshape(scatter(b, keys, rows, product(shape[:depth]), Scatter(combine), start), shape)
 
 
 @lowers("SCATTER_ND", note=DROPPED)

@@ -2,7 +2,7 @@ import numpy as np
 
 from gpucache.frontends.tflite.rules.comparison import COMPARISONS
 from gpucache.frontends.tflite.rules.elementwise import BINARY, CLAMPS, UNARY
-from support.litert import Ops
+from support.litert import Ops, run
 
 
 def test_floats():
@@ -80,3 +80,17 @@ def test_locality_sensitive_hashing():
             type=1 + kind // 2,
         )
     ops.check()
+
+
+def test_sines_of_small_and_huge_angles():
+    ops = Ops()
+    quarters = np.float32(np.arange(-5200, 5200, 13) * np.pi / 2)
+    angles = [ops.random(4096, low=-limit, high=limit) for limit in (1, 8191, 1e6)]
+    for x in (np.concatenate([*angles, quarters]), np.float32([-0.0, 1e-30, 3, -7000, 9000])):
+        fed = ops.feed(x)
+        ops.expect(np.sin(x, dtype=np.float64), "SIN", fed)
+        ops.expect(np.cos(x, dtype=np.float64), "COS", fed)
+    results = list(run(ops).values())
+    for got, wanted in zip(results, ops.wanted.values(), strict=True):
+        np.testing.assert_allclose(got, wanted, rtol=5e-7, atol=1e-10)
+    assert np.signbit(results[2][0])
