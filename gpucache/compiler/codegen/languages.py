@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from gpucache.compiler.codegen import ctype
 from gpucache.compiler.codegen.printer import BINDING, Code, Printer, ternary
+from gpucache.compiler.expressions.analysis import OWN_SINES
 from gpucache.compiler.expressions.tree import COMPARISONS, FLOAT, Call
 from gpucache_schema import Language
 
@@ -51,7 +52,7 @@ class OpenCLPrinter(Printer):
 
     def _call(self, node: Call, width: int) -> Code:
         code = super()._call(node, width)
-        if node.name in ("sin", "cos") and node.dtype == FLOAT:
+        if node.name in OWN_SINES and node.dtype == FLOAT:
             return Code(f"c_{code.text}")
         if node.name in COMPARISONS and width > 1 and node.args[0].dtype.itemsize == 8:
             return Code(ctype.convert("int", width, code.text))  # The lanes were as wide as the operands.

@@ -7,8 +7,9 @@ from gpucache.compiler.expressions import tree
 from gpucache.compiler.expressions.tree import Array, Expr
 from gpucache.compiler.sizes import Size, common_divisor
 
-SCALAR_FUNCTIONS = ("sin", "cos", "sinpi", "cospi")
-"""In PoCL 3.0, one large lane spoils the small ones beside it."""
+OWN_SINES = ("sin", "cos")
+SINES = (*OWN_SINES, "sinpi", "cospi")
+"""In PoCL 3.0, one large lane spoils the small ones beside it. The prelude has its own of the first two, for floats."""
 
 
 def nodes(root: Expr, since: int = 0) -> list[Expr]:
@@ -74,8 +75,9 @@ def is_vectorisable(body: Expr, sources: Iterable[Expr]) -> bool:
         match node:
             case tree.Verbatim():
                 return False
-            case tree.Call(name=name) if name in SCALAR_FUNCTIONS and node in wide:
-                return False
+            case tree.Call(name=name) if name in SINES and node in wide:
+                if name not in OWN_SINES or node.dtype != tree.FLOAT:
+                    return False
             case tree.Select(args=(test, *_)) if test in wide and node.dtype.itemsize == 8:
                 return False  # The mask would have to be widened, and Rusticl 22 then picks the wrong side.
             case tree.Branch(args=(test, *_)) | tree.Loop(test=test) if test in wide:

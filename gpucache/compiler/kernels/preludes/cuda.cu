@@ -72,7 +72,7 @@ template <typename T, int n> struct alignas(sizeof(T) * n < 16 ? sizeof(T) * n :
   OPERATOR(T, &) OPERATOR(T, |) OPERATOR(T, ^) OPERATOR(T, &&) OPERATOR(T, ||)
   OPERATOR(bool, <) OPERATOR(bool, <=) OPERATOR(bool, >) OPERATOR(bool, >=) OPERATOR(bool, ==) OPERATOR(bool, !=)
   UNARY(ceil) UNARY(floor) UNARY(rint) UNARY(round) UNARY(fabs) UNARY(clz)
-  UNARY(exp) UNARY(expm1) UNARY(log) UNARY(sqrt) UNARY(tanh)
+  UNARY(exp) UNARY(expm1) UNARY(log) UNARY(sqrt) UNARY(tanh) UNARY(sin) UNARY(cos)
   BINARY(min) BINARY(max) BINARY(fmin) BINARY(fmax)
   BINARY(atan2) BINARY(copysign) BINARY(fmod) BINARY(hypot) BINARY(pow)
   friend INLINE Vector fma(Vector x, Vector y, Vector z) LANEWISE(T, fma(x[i], y[i], z[i]))

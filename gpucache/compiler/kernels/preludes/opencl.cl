@@ -116,7 +116,7 @@ DEFINE_HALF_PACKING(16)
 
 // Functions of floats
 
-#if !GPU && defined(__clang__)
+#if defined(__x86_64__) || defined(__aarch64__)
 #include "sines.cl"
 #else
 #define c_sin sin

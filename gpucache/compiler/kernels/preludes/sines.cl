@@ -1,4 +1,4 @@
-// c_sin and c_cos for CPU devices. PoCL's own take every vector through the reduction that huge angles need.
+// c_sin and c_cos for PoCL on a CPU. In a vector of its own sines, one large lane spoils the small ones beside it.
 
 #define OVERLOADED INLINE __attribute__((overloadable))
 
@@ -18,9 +18,18 @@
     return ((turns + quarters) & 2) == 0 ? result : -result; \
   } \
   OVERLOADED float##n c_sin(float##n x) { \
-    return every(fabs(x) < SMALL_ANGLE) ? turned_sine##n(fabs(x), 0) * copysign(1.0f, x) : sin(x); \
+    if (every(fabs(x) < SMALL_ANGLE)) return turned_sine##n(fabs(x), 0) * copysign(1.0f, x); \
+    LANE_BY_LANE(sin); \
   } \
-  OVERLOADED float##n c_cos(float##n x) { return every(fabs(x) < SMALL_ANGLE) ? turned_sine##n(fabs(x), 1) : cos(x); }
+  OVERLOADED float##n c_cos(float##n x) { \
+    if (every(fabs(x) < SMALL_ANGLE)) return turned_sine##n(fabs(x), 1); \
+    LANE_BY_LANE(cos); \
+  }
+
+#define LANE_BY_LANE(function) \
+  _Pragma("clang loop vectorize(disable) unroll(disable)") \
+  for (int lane = 0; lane < sizeof(x) / 4; lane++) ((float*)&x)[lane] = function(((float*)&x)[lane]); \
+  return x
 
 DEFINE_SINES(, )
 DEFINE_SINES(2, all)

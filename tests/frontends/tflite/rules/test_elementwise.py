@@ -86,7 +86,10 @@ def test_sines_of_small_and_huge_angles():
     ops = Ops()
     quarters = np.float32(np.arange(-5200, 5200, 13) * np.pi / 2)
     angles = [ops.random(4096, low=-limit, high=limit) for limit in (1, 8191, 1e6)]
-    for x in (np.concatenate([*angles, quarters]), np.float32([-0.0, 1e-30, 3, -7000, 9000])):
+    for x in (
+        np.concatenate([*angles, quarters, np.stack(angles, 1).ravel()[:64]]),
+        np.float32([-0.0, 1e-30, 3, -7000, 9000]),
+    ):
         fed = ops.feed(x)
         ops.expect(np.sin(x, dtype=np.float64), "SIN", fed)
         ops.expect(np.cos(x, dtype=np.float64), "COS", fed)
