@@ -147,12 +147,13 @@ def measure(
     ranged: gpucache.Model, exact: gpucache.Model, subject: Subject, point: Point, budget: float
 ) -> tuple[float, float, float]:
     """The seconds of the range, those of the exact entry, and those that changing size adds."""
-    last = point[-1] - 1 if point[-1] > subject.dims[-1].min else point[-1] + 1
-    here, near = subject.arrays(point), subject.arrays((*point[:-1], last))
+    # Both neighbours come first. One alone may have other kernels, and then leaves those of this size as they were.
+    dim, here = subject.dims[-1], subject.arrays(point)
+    near = [subject.arrays((*point[:-1], n)) for n in (point[-1] - 1, point[-1] + 1) if dim.min <= n <= dim.max]
     rounds, end = list[tuple[float, float, float]](), time.perf_counter() + budget
     while time.perf_counter() < end or len(rounds) < MIN_ROUNDS:
         theirs, ours = (settled(model, here) for model in (exact, ranged))
-        changing = min(runs(ranged, [near, here] * 3)[1::2]) - ours if ours <= SHORT_RUN else 0
+        changing = min(runs(ranged, [*near, here])[-1] for _ in range(3)) - ours if ours <= SHORT_RUN else 0
         rounds.append((ours, theirs, changing))
     ours, theirs, changing = map(statistics.median, zip(*rounds, strict=True))
     return ours, theirs, changing

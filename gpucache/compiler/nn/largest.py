@@ -9,7 +9,8 @@ from gpucache.compiler.ir import Builder, Value
 from gpucache.compiler.nn import arrays, elementwise as e
 from gpucache.compiler.nn.gather import take
 from gpucache.compiler.nn.sorting import arg_best, argsort
-from gpucache.compiler.sizes import Size, typical
+from gpucache.compiler.sizes import Size, high, typical
+from gpucache_schema.sizes import MAX_ELEMENTS
 
 MAX_COUNTED = 1024
 """Longer rows are merged, which takes many launches but fewer comparisons."""
@@ -31,7 +32,8 @@ def _largest(b: Builder, rows: Value, count: int) -> Value:
     height, length = rows.shape[0], int(rows.shape[1])
     chunk = 1 << round(math.log2(length / count) / 2)
     if length < 4 * count or typical(height) * length * length <= FEW_PAIRS:
-        return _by_counting(b, rows, count) if length <= MAX_COUNTED else argsort(b, rows, count, descending=True)
+        countable = length <= MAX_COUNTED and high(height) * length * length <= MAX_ELEMENTS
+        return _by_counting(b, rows, count) if countable else argsort(b, rows, count, descending=True)
     chunks, rest = divmod(length, chunk)
     whole = b.reshape(arrays.part(b, rows, 1, 0, chunks * chunk), (height, chunks, chunk))
     best = _largest(b, b.reshape(b.reduce("max", _ordinals(b, whole), [2]), (height, chunks)), count)
@@ -47,11 +49,9 @@ def _largest(b: Builder, rows: Value, count: int) -> Value:
     def winner(at: Coordinates, winners: Array, rising: Array) -> Expr:
         return place(winners[at], at[0], rising)
 
-    # As ordinals they are not rounded, whatever the precision.
-    candidates = _ordinals(
-        b, b.compute(candidate, rows.dtype, (height, count * chunk + rest), rows=rows, rising=rising)
-    )
-    return b.compute(winner, np.int32, (height, count), winners=_largest(b, candidates, count), rising=rising)
+    candidates = b.compute(candidate, rows.dtype, (height, count * chunk + rest), rows=rows, rising=rising)
+    winners = _largest(b, _ordinals(b, candidates), count)  # As ordinals they are not rounded to halves.
+    return b.compute(winner, np.int32, (height, count), winners=winners, rising=rising)
 
 
 def _by_counting(b: Builder, rows: Value, count: int) -> Value:
@@ -62,13 +62,14 @@ def _by_counting(b: Builder, rows: Value, count: int) -> Value:
     def precedes(key: Expr, place: Expr, own_key: Expr, own_place: Expr) -> Expr:
         return where((key > own_key) | ((key == own_key) & (place < own_place)), 1, 0)
 
+    def own_if_wanted(rank: Expr, wanted: Expr, place: Expr) -> Expr:
+        return where(rank == wanted, place, 0)
+
     others = {"key": b.reshape(keys, (height, 1, length)), "place": places}
     own = {"own_key": b.reshape(keys, (height, length, 1)), "own_place": b.reshape(places, (length, 1))}
     ranks = b.reshape(b.reduce("sum", e.apply(b, precedes, np.int32, **others, **own), [2]), (height, 1, length))
     wanted = b.reshape(arrays.iota(b, count), (count, 1))
-    found = e.apply(
-        b, lambda rank, wanted, place: where(rank == wanted, place, 0), rank=ranks, wanted=wanted, place=places
-    )
+    found = e.apply(b, own_if_wanted, rank=ranks, wanted=wanted, place=places)
     return b.reshape(b.reduce("sum", found, [2]), (height, count))
 
 

@@ -47,7 +47,7 @@ def bands(symbols: set[Symbol], target: Target) -> list[Band]:
 def _aim(symbols: set[Symbol], growth: float) -> Aim:
     """With a measure about `growth` times the least. Each size is a power of two where its bounds allow that.
 
-    The last symbol grows first. It is the innermost axis, and a long sequence is more work than a batch of short ones.
+    The last symbol grows first. It comes after the batch, and a long sequence is more work than many short ones.
     """
     values = {}
     for symbol in sorted(symbols, key=lambda symbol: -symbol.number):
