@@ -1,4 +1,4 @@
-"""One case or more for each builtin op that does work on the device, at sizes that real models have."""
+"""Builtin ops on floats and integers, each by itself, at sizes that real models have."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
