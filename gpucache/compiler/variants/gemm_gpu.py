@@ -86,7 +86,7 @@ class GpuGemm(Variant):
             **self._weights(operands, factor, target),
             **operands.destination(self.width),
         }
-        share = ceil_div(p.aimed_groups(self.block), target.limits.compute_units)
+        share = ceil_div(max(near.aimed_groups(self.block) for near in p.nearby()), target.limits.compute_units)
         resident = min(share, self.resident_groups, MAX_RESIDENT // self.threads)
         return writer.finish(self.file, p.groups(self.block), self.threads, given, resident_groups=resident)
 
