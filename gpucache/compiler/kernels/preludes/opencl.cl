@@ -119,6 +119,6 @@ DEFINE_HALF_PACKING(16)
 #if defined(__x86_64__) || defined(__aarch64__)
 #include "sines.cl"
 #else
-#define c_sin sin
-#define c_cos cos
+#define c_sin(x) sin(x)
+#define c_cos(x) cos(x)
 #endif

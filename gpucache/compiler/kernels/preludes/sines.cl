@@ -36,3 +36,9 @@ DEFINE_SINES(2, all)
 DEFINE_SINES(4, all)
 DEFINE_SINES(8, all)
 DEFINE_SINES(16, all)
+
+// Users' code comes after this, and may have these names.
+#undef OVERLOADED
+#undef SMALL_ANGLE
+#undef DEFINE_SINES
+#undef LANE_BY_LANE
