@@ -21,8 +21,8 @@ from typing import Any, NamedTuple
 
 import click
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter
 from numpy.typing import NDArray
+from workloads import xnnpack_runner
 
 import gpucache
 from gpucache import Dim
@@ -128,16 +128,9 @@ def compile_all(subjects: Mapping[Path, Subject], jobs: int, chosen: Mapping[str
 
 
 def check(model: gpucache.Model, source: Path, arrays: Sequence[NDArray[Any]], precision: str) -> float:
-    interpreter = Interpreter(source, num_threads=multiprocessing.cpu_count())
-    inputs, (result,) = interpreter.get_input_details(), interpreter.get_output_details()
-    for detail, array in zip(inputs, arrays, strict=True):
-        interpreter.resize_tensor_input(detail["index"], array.shape)
-    interpreter.allocate_tensors()
-    for detail, array in zip(inputs, arrays, strict=True):
-        interpreter.set_tensor(detail["index"], array)
-    interpreter.invoke()
+    (expected,) = xnnpack_runner(source, arrays, multiprocessing.cpu_count())()
     (got,) = model.run(*arrays).values()
-    error = relative_error(got, interpreter.get_tensor(result["index"]))
+    error = relative_error(got, expected)
     if error > default_tolerance(precision, False):
         sys.exit(f"{source.stem} at {list(arrays[0].shape)} is off by {error:.2g}")
     return error

@@ -76,9 +76,11 @@ def write_case(workload: Workload, folder: Path) -> Path:
 
 def xnnpack_runner(source: Path, arrays: Sequence[NDArray[Any]], threads: int) -> Callable[[], list[NDArray[Any]]]:
     interpreter = Interpreter(source, num_threads=threads)
-    interpreter.allocate_tensors()
     inputs = [detail["index"] for detail in interpreter.get_input_details()]
     outputs = [detail["index"] for detail in interpreter.get_output_details()]
+    for index, array in zip(inputs, arrays, strict=True):
+        interpreter.resize_tensor_input(index, array.shape)
+    interpreter.allocate_tensors()
 
     def run() -> list[NDArray[Any]]:
         for index, array in zip(inputs, arrays, strict=True):

@@ -29,7 +29,7 @@ class SizedModel:
         if sizes not in self._evaluations:
             self._evaluations[sizes] = Evaluation(self._table, sizes)
         evaluation, values = self._evaluations[sizes], self._signatures[key].values
-        if any(self._table[index].kind is SizeKind.COUNT for index in evaluation.symbols):
+        if evaluation.counted:
             return None
         evaluation.run(values)
         return tuple(max(values[index], 0) for index in sizes)

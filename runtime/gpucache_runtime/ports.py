@@ -17,7 +17,7 @@ from gpucache_runtime.shapes import InputShapes, shape_of
 from gpucache_runtime.slots import PerThread, Slot
 from gpucache_runtime.tensors import DeviceTensor
 from gpucache_runtime.threads import MAX_THREADS, in_parallel
-from gpucache_schema import CompiledModel, Port, Signature, SizeKind, Step
+from gpucache_schema import CompiledModel, Port, Signature, Step
 from gpucache_schema.sizes import Evaluation
 
 LARGE_PORT = 1 << 20
@@ -230,5 +230,4 @@ class Runner:
 
 
 def _is_counted(model: CompiledModel, port: Port) -> bool:
-    symbols = Evaluation(model.sizes, model.tensors[port.tensor].sizes).symbols
-    return any(model.sizes[index].kind is SizeKind.COUNT for index in symbols)
+    return Evaluation(model.sizes, model.tensors[port.tensor].sizes).counted

@@ -77,6 +77,8 @@ class Evaluation:
         ordered = [(index, sizes[index]) for index in sorted(needed)]
         self.symbols = [index for index, size in ordered if size.kind in (SizeKind.SYMBOL, SizeKind.COUNT)]
         """The symbols and the counts that they depend on."""
+        self.counted = any(size.kind is SizeKind.COUNT for _, size in ordered)
+        """Whether one of them depends on the data, and so is known only after a run."""
         self._steps = [(index, OPERATORS[s.kind], s.first, s.second) for index, s in ordered if s.kind in OPERATORS]
 
     def run(self, values: list[int]) -> None:

@@ -14,7 +14,7 @@ from gpucache.compiler.ir import Builder, Value, root
 from gpucache.compiler.ir.primitives import Conv
 from gpucache.compiler.passes.views import merge_views
 from gpucache.compiler.schedule.jobs import Job
-from gpucache.compiler.sizes import ceil_div, high, is_fixed
+from gpucache.compiler.sizes import ceil_div, high, is_fixed, is_multiple
 from gpucache.compiler.target import Target
 from gpucache.compiler.variants.operands import Operands
 from gpucache.compiler.variants.product import Product
@@ -184,7 +184,7 @@ def _copies_rows(p: Product, job: Job) -> bool:
     if slot is None or slot.descriptor.layout is not Layout.DENSE:
         return False
     native = slot.descriptor.dtype in (DataType.FLOAT16, DataType.INT8)
-    return native and ctype.widest(_piece(p), p.exact.channels) == _piece(p) and not (p.integer and p.padded)
+    return native and is_multiple(p.exact.channels, _piece(p)) and not (p.integer and p.padded)
 
 
 def _transposed(operand: Value, writer: KernelWriter) -> Value:
