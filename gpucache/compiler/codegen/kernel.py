@@ -43,6 +43,10 @@ class Kernel:
         operation = replace(old, arguments=old.arguments.with_scalars(**values), grid=grid)
         return replace(self, operation=operation, sizes={})
 
+    def with_local_memory(self, size: int) -> "Kernel":
+        """Bytes that its launch provides, beside those that it declares."""
+        return replace(self, operation=replace(self.operation, local_memory=size))
+
 
 class KernelWriter(Values):
     def destination(self, length: Size, width: int, linked: Value | None = None) -> Macros:
@@ -68,10 +72,12 @@ class KernelWriter(Values):
         given: Macros,
         repeated: Mapping[str, list[Macros]] | None = None,
         resident_groups: int = 1,
+        cluster: int = 1,
     ) -> Kernel:
         """Work groups are numbered along one axis. See `includes.scoped` for `repeated`.
 
-        The registers of `resident_groups` are to fit in a compute unit together.
+        The registers of `resident_groups` are to fit in a compute unit together. Each `cluster` of neighbouring groups
+        runs at the same time, which only CUDA C can ask for.
         """
         launch = {"GPU": self.target.gpu, "GROUP_SIZE": group_size, **self._sizes(groups)}
         parameters = self.parameters.declared()
@@ -83,6 +89,8 @@ class KernelWriter(Values):
         head = self.syntax.kernel.format(
             name=KERNEL_NAME, group_size=group_size, resident_groups=resident_groups, parameters=entry
         )
+        if cluster > 1:
+            head = head.replace(KERNEL_NAME, f"__cluster_dims__({cluster}) {KERNEL_NAME}")
         names = {"KERNEL": head, "OWN(name)": f"{KERNEL_NAME}_##name"}
         definitions = "\n".join(includes.define(shared))
         functions = "\n".join([definitions, *self.functions, *includes.undefine(definitions)])
@@ -180,7 +188,7 @@ def program(kernels: Sequence[Kernel], target: Target) -> Program:
     """Users' code lies in preludes and functions. All of that comes before the first body, and so before its macros."""
     syntax, overlap = SYNTAXES[target.language], target.gpu and "overlap" in target.features
     ptx = overlap or (target.gpu and "ptx" in target.features)
-    parts = [includes.prelude(syntax.prelude, {"GPU": target.gpu, "PTX": ptx, "OVERLAP": overlap})]
+    parts = [includes.prelude(syntax.prelude, {"GPU": target.gpu, "PTX": ptx, "OVERLAP": overlap, "HALF": target.half})]
     parts += dict.fromkeys(prelude for kernel in kernels for prelude in kernel.preludes)
     parts += [kernel.functions for kernel in kernels] + [kernel.body for kernel in kernels] + [syntax.ending]
     return Program("\n\n".join(parts), syntax.options, language=target.language, overlaps=overlap)

@@ -52,7 +52,7 @@ class OpenCLPrinter(Printer):
 
     def _call(self, node: Call, width: int) -> Code:
         code = super()._call(node, width)
-        if node.name in OWN_SINES and node.dtype == FLOAT:
+        if node.name in (*OWN_SINES, "exp", "expm1", "tanh") and node.dtype == FLOAT:
             return Code(f"c_{code.text}")
         if node.name in COMPARISONS and width > 1 and node.args[0].dtype.itemsize == 8:
             return Code(ctype.convert("int", width, code.text))  # The lanes were as wide as the operands.
@@ -76,6 +76,7 @@ OPENCL_C = Syntax(
 
 class CudaPrinter(Printer):
     long_suffix = "LL"
+    own_functions = frozenset(("exp",))
 
 
 CUDA_C = Syntax(

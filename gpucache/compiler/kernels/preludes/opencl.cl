@@ -117,8 +117,15 @@ DEFINE_HALF_PACKING(16)
 // Functions of floats
 
 #if defined(__x86_64__) || defined(__aarch64__)
+// Users' code comes after this, so no macro of these two files outlasts them.
+#define OVERLOADED INLINE __attribute__((overloadable))
 #include "sines.cl"
+#include "exponentials.cl"
+#undef OVERLOADED
 #else
 #define c_sin(x) sin(x)
 #define c_cos(x) cos(x)
+#define c_exp(x) exp(x)
+#define c_expm1(x) expm1(x)
+#define c_tanh(x) tanh(x)
 #endif

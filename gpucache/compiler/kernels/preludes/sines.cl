@@ -1,7 +1,5 @@
 // c_sin and c_cos for PoCL on a CPU. In a vector of its own sines, one large lane spoils the small ones beside it.
 
-#define OVERLOADED INLINE __attribute__((overloadable))
-
 // Below this, the products of the reduction are exact.
 #define SMALL_ANGLE 8192.0f
 
@@ -37,8 +35,6 @@ DEFINE_SINES(4, all)
 DEFINE_SINES(8, all)
 DEFINE_SINES(16, all)
 
-// Users' code comes after this, and may have these names.
-#undef OVERLOADED
 #undef SMALL_ANGLE
 #undef DEFINE_SINES
 #undef LANE_BY_LANE

@@ -70,6 +70,11 @@ TABULATED: dict[str, int16.Function] = {
     "TANH": np.tanh,
 }
 CLAMPS = {"RELU": (0, math.inf), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1), "RELU_0_TO_1": (0, 1)}
+LOG_TAIL = (
+    -1.61844914e-6, 2.33850946e-5, -1.11799489e-4, -1.32880954e-4, 4.93996938e-3, -0.0364135278, -0.318291994,
+    -0.797885908, math.log(0.5),
+)  # fmt: skip
+"""The highest power first."""
 
 
 @lowers(*UNARY, *BINARY)
@@ -118,10 +123,12 @@ def _gelu_by_tanh(x: Expr) -> Expr:
 
 
 def _gelu(x: Expr) -> Expr:
-    """With erfc by Abramowitz and Stegun's formula 7.1.26, good to 1.5e-7. CPU drivers do not vectorise their own."""
-    t = 1 / (1 + 0.2316418883 * abs(x))
-    series = t * (0.127414796 + t * (-0.142248368 + t * (0.7107068705 + t * (-0.7265760135 + t * 0.5307027145))))
-    tail = series * fn.exp(-0.5 * x * x)
+    """The logarithm of the normal distribution's tail is a polynomial, fitted so that the tail is good to 1e-7.
+
+    CPU drivers do not vectorise their own erfc, and a GPU's takes several times as long.
+    """
+    size, (first, *rest) = abs(x), LOG_TAIL
+    tail = fn.exp(reduce(lambda total, term: total * size + term, rest, constant(first, x.dtype)))
     return x * where(x < 0, tail, 1 - tail)
 
 
