@@ -10,7 +10,7 @@ class Target:
     language: Language
     limits: DeviceLimits
     features: frozenset[str] = frozenset()
-    """What kernels may use beyond the language's standard: half_arithmetic, image_3d_writes, ptx, mma and overlap."""
+    """What kernels may use beyond the standard: half_arithmetic, image_3d_writes, ptx, mma, wgmma and overlap."""
     precision: str = "fp32"
     storage: str = "auto"
 

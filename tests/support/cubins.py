@@ -13,6 +13,7 @@ from gpucache_schema import BinaryFormat, CompiledModel, decode
 
 REGISTERS_OF_A_BLOCK = {"sm_53": 32768, "sm_75": 65536, "sm_87": 65536, "sm_90": 65536, "sm_120": 65536}
 THREADS, SHARED_MEMORY = 1024, 48 << 10
+WITH_DYNAMIC_MEMORY = {"sm_90": 227 << 10}
 RESERVED_SHARED_MEMORY = 1 << 10
 """From sm_90 on, a cubin counts the driver's share with the kernel's."""
 REGISTER_COUNT = b"\x04\x2f\x08\x00"
@@ -40,6 +41,7 @@ def check_limits(model, cubins, architecture):
         what = f"{operation.variant} on {architecture}: {threads} threads, {registers} registers, {shared} bytes"
         assert threads <= THREADS, what
         assert shared <= SHARED_MEMORY + reserved, what
+        assert shared + operation.local_memory <= WITH_DYNAMIC_MEMORY.get(architecture, SHARED_MEMORY) + reserved, what
         assert 0 < (registers + -registers % 8) * (threads + -threads % 32) <= REGISTERS_OF_A_BLOCK[architecture], what
 
 

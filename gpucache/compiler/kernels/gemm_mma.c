@@ -7,16 +7,13 @@
 // CHUNK, STAGES     the depth of a tile, and how many tiles take turns
 // TILES             at least STAGES, and enough to hold the partial sums of a split depth
 // WIDTH             the neighbouring columns that a work item writes
-// INTEGER           whether the factors are bytes
-// COPY_SRC          whether the source is copied as it lies in the buffer SRC. Otherwise it is read with read_src
-// COPY_WEIGHTS      the same for the buffer WEIGHTS, whose rows have WEIGHTS_DEPTH elements. Otherwise read_weights
-//                   gives GATHER_WEIGHTS at a time
-#include "product.h"
+// COPY_SRC          whether the source is copied. Otherwise it is read with read_src
+// COPY_WEIGHTS      the same for the second operand, of which read_weights gives GATHER_WEIGHTS at a time
+#include "matrix_operands.h"
 
 #define BLOCK_ROWS (ROWS * WARPS_M)
 #define BLOCK_COLUMNS (COLUMNS * WARPS_N)
 #define PIECES (CHUNK / PIECE)
-#define CHUNKS ((K + CHUNK - 1) / CHUNK)
 #define AHEAD (ALL_AT_ONCE ? STAGES : STAGES - 1)
 #define FIRST_FETCHES (K_VARIES ? min(AHEAD, CHUNKS) : AHEAD)
 #define SPAN (4 * WIDTH)
@@ -32,11 +29,9 @@
 #endif
 
 #if INTEGER
-#define PIECE 16
 #define pack(lanes) BITS_AS(uint4, CONVERT_TO(char16, LOAD_PRIVATE(int, 16, lanes, 0)))
 #define multiply multiply_bytes
 #else
-#define PIECE 8
 #define pack(lanes) BITS_AS(uint4, pack_half8(LOAD_PRIVATE(float, 8, lanes, 0)))
 #define multiply multiply_halves
 #endif
@@ -74,13 +69,8 @@ INLINE void fetch_rows(PARAMETERS, IN_LOCAL Tile* tiles, int batch, int first_ro
     LOCATE_WINDOW(m);
 #if !COPY_SRC
     GATHER_PIECE(place, first, GATHER, read_patch(m, k));
-#elif POINTWISE
-    copy_async(place, SRC + ((batch * M + m) * K + first), K_FACTOR % CHUNK == 0 || first < K);
 #else
-    const int tap = DIV(CHANNELS % CHUNK ? first : chunk * CHUNK, CHANNELS), y = TAP_Y(tap), x = TAP_X(tap);
-    const bool real = (uint)y < SRC_HEIGHT && (uint)x < SRC_WIDTH && (K % CHUNK == 0 || first < K);
-    const int pixel = (image * SRC_HEIGHT + y) * SRC_WIDTH + x;
-    copy_async(place, SRC + (real ? pixel * CHANNELS + first - tap * CHANNELS : 0), real);
+    COPY_ROW_PIECE(place, m, chunk, first);
 #endif
   }
 }
@@ -94,7 +84,8 @@ INLINE void fetch_columns(PARAMETERS, IN_LOCAL Tile* tiles, int batch, int first
     const int shuffled = (r & -SPAN) + MOD(r >> 1, 4) * WIDTH + MOD(r >> 3, WIDTH / 2) * 2 + (r & 1);
     const int n = min(first_column + shuffled, N - 1), first = chunk * CHUNK + piece * PIECE;
 #if COPY_WEIGHTS
-    copy_async(place, WEIGHTS + (n * WEIGHTS_DEPTH + first), true);
+    const bool real = K % CHUNK == 0 || first < K;
+    copy_async(place, WEIGHTS + (real ? WEIGHTS_AT(n, first) : 0), real);
 #else
     GATHER_PIECE(place, first, GATHER_WEIGHTS, read_weights(batch, n, k));
 #endif
@@ -179,11 +170,7 @@ KERNEL {
         const Fragment fragment = sums[i / 2][j * (WIDTH / 2) + lane / 2];
         lanes[lane] = LANE_OF(4, fragment, i % 2 * 2 + lane % 2);
       }
-      VECTOR_OF(Sum, WIDTH) total = LOAD_PRIVATE(Sum, WIDTH, lanes, 0);
-#if INTEGER
-      total = total - SRC_ZERO * read_weight_sums(n);
-#endif
-      results[i] = epilogue(batch * M + m, n, total);
+      results[i] = epilogue(batch * M + m, n, centred(LOAD_PRIVATE(Sum, WIDTH, lanes, 0), n));
     }
     UNROLL for (int i = 0; i < ROWS / 8; i++) {
       const int m = first_row + warp_row + i * 8 + (member >> 2);

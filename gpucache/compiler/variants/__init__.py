@@ -8,8 +8,7 @@ from gpucache.compiler.ir.primitives import Compute, Conv, MatMul, Update, View
 from gpucache.compiler.schedule.jobs import Job
 from gpucache.compiler.sizes import Aim, Size
 from gpucache.compiler.target import Target
-from gpucache.compiler.variants import gemm_cpu, gemm_gpu, gemm_mma, in_order, pointwise, reductions
-from gpucache.compiler.variants.product import Product
+from gpucache.compiler.variants import gemm, in_order, pointwise, reductions
 from gpucache.compiler.variants.variant import Variant
 from gpucache_schema import Layout
 
@@ -19,10 +18,7 @@ __all__ = ["Variant", "variants", "write"]
 def variants(job: Job, target: Target) -> list[Variant]:
     anchor = job.group.anchor
     if anchor and isinstance(anchor.op, Conv | MatMul):
-        product = Product.of(job, target)
-        if not target.gpu:
-            return gemm_cpu.variants(product, target)
-        return gemm_mma.variants(product, job, target) or gemm_gpu.variants(product, target)
+        return gemm.variants(job, target)
     if anchor and job.group.in_order:
         return in_order.variants(anchor)
     if job.group.row_reductions or (anchor and job.destination.descriptor.layout is Layout.DENSE):

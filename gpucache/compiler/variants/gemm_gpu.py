@@ -12,7 +12,7 @@ from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
 from gpucache.compiler.codegen.languages import SYNTAXES
 from gpucache.compiler.sizes import ceil_div, high
 from gpucache.compiler.target import Target
-from gpucache.compiler.variants import gemm_mma
+from gpucache.compiler.variants import matrix_units
 from gpucache.compiler.variants.operands import Operands
 from gpucache.compiler.variants.product import Product
 from gpucache.compiler.variants.variant import Variant, power_of_two, price, shortlist
@@ -93,8 +93,8 @@ class GpuGemm(Variant):
     def _weights(self, operands: Operands, factor: str, target: Target) -> Macros:
         """Where larger sizes use matrix units, it reads the weights as they are packed for those."""
         p = operands.product
-        if p.constant and p.varies and gemm_mma.can_run(p, operands.writer.job, target):
-            return {"BY_COLUMNS": True, **operands.read_column(factor, self.step(p), gemm_mma.shared_depth(p))}
+        if p.constant and p.varies and matrix_units.can_run(p, operands.writer.job, target):
+            return {"BY_COLUMNS": True, **operands.read_column(factor, self.step(p))}
         return {"BY_COLUMNS": False, **operands.read_weights(factor, self.width, ceil_div(p.n, 8) * 8)}
 
     def unroll(self, p: Product) -> int:

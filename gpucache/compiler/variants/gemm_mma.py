@@ -1,28 +1,24 @@
 """Products of halves and of bytes on NVIDIA's matrix units."""
 
-import functools
 import itertools
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
-import numpy as np
-
-from gpucache.compiler.codegen import ctype, includes
+from gpucache.compiler.codegen import ctype
 from gpucache.compiler.codegen.includes import Macros
 from gpucache.compiler.codegen.index import Index
 from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
 from gpucache.compiler.ir import Builder, Value, root
-from gpucache.compiler.ir.primitives import Conv
 from gpucache.compiler.passes.views import merge_views
-from gpucache.compiler.schedule.jobs import Job
-from gpucache.compiler.sizes import ceil_div, high, is_fixed, is_multiple
+from gpucache.compiler.sizes import ceil_div, is_fixed
 from gpucache.compiler.target import Target
+from gpucache.compiler.variants.matrix_units import add_prelude, copies_rows, piece_of, weight_macros
 from gpucache.compiler.variants.operands import Operands
 from gpucache.compiler.variants.product import Product
-from gpucache.compiler.variants.variant import Variant, power_of_two, price, shortlist
-from gpucache.compiler.variants.weights import packed
-from gpucache_schema import DataType, Layout
+from gpucache.compiler.variants.variant import Variant, power_of_two, price
 
 COSTS = {
+    "start": 2060.0,
     "wait": 190.0,
     "gather": 60.7,
     "serial sum": 2.42,
@@ -54,7 +50,7 @@ class MmaGemm(Variant):
         return self.rows * self.warps_m, self.columns * self.warps_n
 
     def tile_bytes(self, p: Product) -> int:
-        return (self.rows * self.warps_m + self.columns * self.warps_n) * (self.chunk // _piece(p) + 1) * 16
+        return (self.rows * self.warps_m + self.columns * self.warps_n) * (self.chunk // piece_of(p) + 1) * 16
 
     def tile_count(self, p: Product) -> int:
         """The tiles also hold the partial sums of a split depth."""
@@ -64,11 +60,11 @@ class MmaGemm(Variant):
     def write(self, writer: KernelWriter, target: Target) -> Kernel:
         operands, width = Operands(writer), min(self.columns // 4, 8)
         p = operands.product
-        if copies := _copies_rows(p, writer.job):
+        if copies := copies_rows(p, writer.job):
             src: Macros = {"SRC": writer.access(root(operands.src), "src").name}
         else:
-            src = operands.read_src(ctype.widest(_piece(p), p.exact.channels), None)
-        writer.preludes[includes.prelude(f"mma.{writer.syntax.extension}")] = None
+            src = operands.read_src(ctype.widest(piece_of(p), p.exact.channels), None)
+        add_prelude(writer)
         given: Macros = {
             **p.macros(*p.blocks(self.block)),
             **self.settings(),
@@ -78,29 +74,17 @@ class MmaGemm(Variant):
             "COPY_SRC": copies,
             "COPY_WEIGHTS": p.constant,
             **src,
-            **self._second_operand(operands, width),
+            **(weight_macros(operands, width) if p.constant else _read_columns(operands)),
             **operands.destination(width),
         }
         return writer.finish(self.file, p.groups(self.block), self.threads, given)
 
-    def _second_operand(self, operands: Operands, width: int) -> Macros:
-        p, writer, weights = operands.product, operands.writer, operands.weights
-        if not weights:
-            columns, gather = _transposed(operands.node.inputs[1], writer), ctype.widest(_piece(p), p.exact.k)
-            read = writer.read(columns, Index.of(["(batch)", "(n)", "(k)"], columns.shape), gather, "weights")
-            return {"GATHER_WEIGHTS": gather, "read_weights(batch, n, k)": read}
-        depth = shared_depth(p) if p.varies else ceil_div(p.k, self.chunk) * self.chunk
-        buffer = writer.parameters.constant("weights", operands.node, packed(weights, p.weight_dtype, 1, depth))
-        macros: dict[str, int | str] = {"WEIGHTS": buffer.name, "WEIGHTS_DEPTH": depth}
-        if p.integer:  # The source's zero point is taken off afterwards, times each column's sum.
-            sums = np.pad(weights.values.reshape(p.n, -1).sum(1, dtype=np.int32), (0, 8 - p.n % 8))
-            access = writer.parameters.constant("weight_sums", "weight_sums", sums)
-            macros |= {"SRC_ZERO": operands.src_zero(), "read_weight_sums(n)": access.load(Index.at("(n)", 0), width)}
-        return macros
+    def cost(self, p: Product, units: int, copies: bool) -> float:
+        return price(self.load(p, units, copies), COSTS)
 
     def load(self, p: Product, units: int, copies: bool) -> dict[str, float]:
         """What the busiest compute unit has to do, counted in the things that COSTS prices."""
-        block_rows, block_columns, piece = self.rows * self.warps_m, self.columns * self.warps_n, _piece(p)
+        block_rows, block_columns, piece = self.rows * self.warps_m, self.columns * self.warps_n, piece_of(p)
         groups = ceil_div(p.aimed_groups(self.block), units)
         warps, chunks = groups * self.threads / 32, ceil_div(p.k, self.chunk)
         registers = min(255, 64 + self.rows * self.columns // 28)
@@ -113,6 +97,7 @@ class MmaGemm(Variant):
         instructions = chunks * (20.0 + row_loads * (4 if p.pointwise else 12) + column_loads * 4) + gathers * 16
         instructions += steps * (self.rows * self.columns / 128 + (self.rows + self.columns) / 16)
         return {
+            "start": 1,
             "wait": rounds * chunks / max(1, self.stages - 1),
             "gather": rounds * gathers,
             "serial sum": rounds * self.rows * self.columns * (1 + self.split) / 32,
@@ -123,31 +108,8 @@ class MmaGemm(Variant):
         }
 
 
-def can_run(p: Product, job: Job, target: Target) -> bool:
-    """Whether the product and the device allow matrix units. fp32 never does: they would round its factors."""
-    if p.integer:
-        op = job.group.anchor and job.group.anchor.op
-        signed = p.src_dtype == p.weight_dtype == np.int8 and p.sum_type == "int"
-        suits = signed and isinstance(op, Conv) and not op.weight_zero and not op.weights.nibbles
-    else:
-        suits = target.half and p.sum_type == "float" and p.weight_dtype.kind == p.src_dtype.kind == "f"
-    # With a fused window, gathering is the work, and the general variant spreads that over more work items.
-    return suits and p.computed <= 1 and _fills(high(p.exact.m), high(p.exact.k)) and "mma" in target.features
-
-
-def _fills(m: int, k: int) -> bool:
-    return m >= 8 and k >= 16
-
-
-def variants(p: Product, job: Job, target: Target) -> list[Variant]:
-    if not (can_run(p, job, target) and _fills(p.m, p.k)):
-        return []
-    return [*_ranked(p, _copies_rows(p, job), target.group_size, target.local_memory, target.limits.compute_units)]
-
-
-@functools.lru_cache(maxsize=256)
-def _ranked(p: Product, copies: bool, group_size: int, local_memory: int, units: int) -> list[MmaGemm]:
-    found, piece = [], _piece(p)
+def candidates(p: Product, target: Target) -> Iterator[MmaGemm]:
+    piece, local_memory = piece_of(p), target.local_memory
     tiles = ((16, 16), (16, 32), (32, 16), (32, 32), (32, 64), (64, 32), (64, 64))
     for (rows, columns), warps_m, warps_n, split, pieces in itertools.product(
         tiles, (1, 2, 4), (1, 2, 4), (1, 2, 4, 8), (2, 4, 8, 16, 32)
@@ -156,35 +118,20 @@ def _ranked(p: Product, copies: bool, group_size: int, local_memory: int, units:
         needed = rows * warps_m <= max(16, power_of_two(p.m)) and columns * warps_n <= max(16, power_of_two(p.n))
         if not needed or pieces < 2 * split or chunk > max(2 * piece, power_of_two(p.k)):
             continue
-        if p.varies and p.constant and ceil_div(p.k, chunk) * chunk > shared_depth(p):
-            continue
         one = MmaGemm(rows, columns, warps_m, warps_n, split, chunk, 1)
         chunks = ceil_div(p.k, chunk) if is_fixed((p.exact.k,)) else ceil_div(p.k, chunk) + 1
         stages = min(local_memory // one.tile_bytes(p), chunks, 6)
-        fits = one.tile_count(p) * one.tile_bytes(p) <= local_memory and 64 <= one.threads <= group_size
+        fits = one.tile_count(p) * one.tile_bytes(p) <= local_memory and 64 <= one.threads <= target.group_size
         if fits and stages >= min(2, chunks):
-            found.append(MmaGemm(rows, columns, warps_m, warps_n, split, chunk, stages))
-    return shortlist(found, p, lambda variant, at: price(variant.load(at, units, copies), COSTS))
+            yield replace(one, stages=stages)
 
 
-def shared_depth(p: Product) -> int:
-    """What the weights of a product that varies are padded to. Only the chunks that stay within it are used."""
-    unit = min(8 * _piece(p), max(2 * _piece(p), power_of_two(p.k)))
-    return ceil_div(p.k, unit) * unit
-
-
-def _piece(p: Product) -> int:
-    """The elements in 16 bytes."""
-    return 16 if p.integer else 8
-
-
-def _copies_rows(p: Product, job: Job) -> bool:
-    """Whether the source can be copied to local memory as it lies, with zero bytes for its padding."""
-    slot = job.sources.get(root(job.group.anchor.inputs[0])) if job.group.anchor else None
-    if slot is None or slot.descriptor.layout is not Layout.DENSE:
-        return False
-    native = slot.descriptor.dtype in (DataType.FLOAT16, DataType.INT8)
-    return native and is_multiple(p.exact.channels, _piece(p)) and not (p.integer and p.padded)
+def _read_columns(operands: Operands) -> Macros:
+    """Of a second operand that is a tensor."""
+    p, writer = operands.product, operands.writer
+    columns, gather = _transposed(operands.node.inputs[1], writer), ctype.widest(piece_of(p), p.exact.k)
+    read = writer.read(columns, Index.of(["(batch)", "(n)", "(k)"], columns.shape), gather, "weights")
+    return {"GATHER_WEIGHTS": gather, "read_weights(batch, n, k)": read}
 
 
 def _transposed(operand: Value, writer: KernelWriter) -> Value:

@@ -13,7 +13,7 @@ from gpucache.compiler.codegen.sizes import c_size
 from gpucache.compiler.ir.primitives import Conv, MatMul, Weights
 from gpucache.compiler.sizes import Size, Symbolic, ceil_div
 from gpucache.compiler.variants.product import Product
-from gpucache.compiler.variants.weights import pack, packed
+from gpucache.compiler.variants.weights import Swizzle, pack, packed
 
 
 class Operands:
@@ -71,11 +71,12 @@ class Operands:
                     factors = f"({factors} {operator} {numbers})"
         return {"read_weights(k, first, offset)": factors}
 
-    def read_column(self, factor: str, count: int, depth: int) -> Macros:
-        """`count` factors along the depth, from weights with no zero point whose columns are padded to `depth`."""
+    def read_column(self, factor: str, count: int) -> Macros:
+        """`count` factors along the depth, from weights with no zero point that are packed for matrix units."""
         assert self.weights
-        data = packed(self.weights, self.product.weight_dtype, 1, depth)
-        elements = self.writer.parameters.constant("weights", self.node, data).load(Index("(n)", "(k)", depth), count)
+        swizzle = Swizzle(self.weights, self.product.weight_dtype)
+        access = self.writer.parameters.constant("weights", self.node, swizzle.packed())
+        elements = access.load(Index.at(swizzle.position("(n)", "(k)"), 0), count)
         return {"read_column(k, n)": ctype.convert(factor, count, elements)}
 
     def _zero(self, name: str, zero: int) -> str:

@@ -9,11 +9,40 @@ INLINE void copy_async(IN_LOCAL uint4* to, IN_GLOBAL const void* from, bool real
 }
 
 // Four matrices of 8 rows by 16 bytes. Each work item of the warp names one row.
-INLINE uint4 load_fragments(IN_LOCAL uint4* row) {
-  uint a, b, c, d;
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 { %0, %1, %2, %3 }, [%4];"
-                   : "=r"(a), "=r"(b), "=r"(c), "=r"(d) : "r"(LOCAL_ADDRESS(row)) : "memory");
-  return VECTOR_FROM(uint, a, b, c, d);
+#define DEFINE_LOAD(name, instruction) \
+  INLINE uint4 name(IN_LOCAL uint4* row) { \
+    uint a, b, c, d; \
+    asm volatile(instruction " { %0, %1, %2, %3 }, [%4];" \
+                     : "=r"(a), "=r"(b), "=r"(c), "=r"(d) : "r"(LOCAL_ADDRESS(row)) : "memory"); \
+    return VECTOR_FROM(uint, a, b, c, d); \
+  }
+
+DEFINE_LOAD(load_fragments, "ldmatrix.sync.aligned.m8n8.x4.shared.b16")
+DEFINE_LOAD(load_transposed_fragments, "ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16")
+
+// The x of the warp's work item whose number differs from this one's in those bits.
+INLINE float swap_in_warp(float x, int bits) {
+  asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+f"(x) : "r"(bits));
+  return x;
+}
+
+// Four neighbouring work items each have a row of a matrix, and get a column. `member` is this one's number in the warp.
+INLINE uint4 transposed_among_four(uint4 row, int member) {
+  uint lanes[4];
+  STORE_PRIVATE(uint, 4, lanes, 0, row);
+  UNROLL for (int bit = 1; bit <= 2; bit++) UNROLL for (int i = 0; i < 4; i++) {
+    if (i & bit) continue;
+    const uint taken = BITS_AS(uint, swap_in_warp(BITS_AS(float, member & bit ? lanes[i] : lanes[i + bit]), bit));
+    lanes[i] = member & bit ? taken : lanes[i];
+    lanes[i + bit] = member & bit ? lanes[i + bit] : taken;
+  }
+  return LOAD_PRIVATE(uint, 4, lanes, 0);
+}
+
+// Within two ulp, and 0 in place of a denormal.
+INLINE float quick_exp2(float x) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
 }
 
 // Each adds 16 rows times 8 columns, 32 bytes deep. `b` holds two such sets of columns, and `second` picks one.

@@ -58,6 +58,7 @@ def features(capability: int) -> frozenset[str]:
     present = {
         "half_arithmetic": capability >= 53 and capability != 61,  # sm_61 has it, at a 64th of the speed of floats.
         "mma": capability >= 80,
+        "wgmma": capability == 90,
         "overlap": capability >= 90,
     }
     return frozenset(feature for feature, there in present.items() if there)

@@ -1,0 +1,178 @@
+"""Products with constant weights on Hopper's matrix units."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from gpucache.compiler.codegen.includes import Macros
+from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
+from gpucache.compiler.ir import root
+from gpucache.compiler.sizes import ceil_div, factor, smaller
+from gpucache.compiler.target import Target
+from gpucache.compiler.variants import matrix_units
+from gpucache.compiler.variants.operands import Operands
+from gpucache.compiler.variants.product import Product
+from gpucache.compiler.variants.variant import Variant
+from gpucache.compiler.variants.weights import Swizzle
+
+WARPGROUP = 128
+ROW_BYTES = 128
+"""Of the depth, in one stage."""
+LOCAL_MEMORY, RESERVED = 228 << 10, 1 << 10
+"""Of a compute unit, and the driver's share of that for each group."""
+REGISTERS = 512
+"""Of a compute unit, for each work item of one warpgroup."""
+SPARE_REGISTERS = 40
+"""The least that a work item needs beside its sums."""
+MAX_STAGES = 12
+
+COSTS = {
+    "start": 2250.0,
+    "consumer": 87.8,
+    "product": 0.0215,
+    "row": 1.37,
+    "window": 1.91,
+    "column": 0.437,
+    "shared bandwidth": 0.373,
+    "serial result": 1.24,
+    "result": 0.0263,
+    "cluster": 438.0,
+    "partial sum": 0.081,
+    "share not hidden": 0.495,
+}
+"""Nanoseconds, fitted to the tuner's timings (docs/performance.md). Rows, columns and products are a stage's."""
+
+
+@dataclass(frozen=True)
+class WgmmaGemm(Variant):
+    file = "gemm_wgmma.cu"
+    rows: int
+    columns: int
+    warpgroups: int
+    teams: int
+    split: int
+    resident: int
+    """The groups that fit in a compute unit together."""
+    stages: int
+
+    @property
+    def block(self) -> tuple[int, int]:
+        return self.rows * self.warpgroups, self.columns
+
+    @property
+    def consumers(self) -> int:
+        return self.warpgroups * self.teams
+
+    @property
+    def sums(self) -> int:
+        """Of a work item."""
+        return self.rows * self.columns // WARPGROUP
+
+    @property
+    def stage_bytes(self) -> int:
+        return sum(self.block) * ROW_BYTES
+
+    @property
+    def tile_bytes(self) -> int:
+        """The ring also holds the partial sums of a split depth."""
+        return max(self.stages * self.stage_bytes, (self.split > 1) * self.block[0] * self.columns * 4)
+
+    @property
+    def first_registers(self) -> int:
+        """What each work item starts with."""
+        return min(REGISTERS // (self.resident * (1 + self.consumers)), 255) // 8 * 8
+
+    def has_registers(self, p: Product) -> bool:
+        """The compiler wants one instruction's sums to fit in those at the start."""
+        return min(self.registers(p)[1] - self.sums, self.first_registers - self.columns // 2) >= SPARE_REGISTERS
+
+    def registers(self, p: Product) -> tuple[int, int]:
+        """Of a work item of the producer, which keeps the window of each row that it copies, and of a consumer."""
+        even = self.first_registers
+        producer = SPARE_REGISTERS + (0 if p.pointwise else self.block[0] // 64 * 8)
+        if even >= 2 * self.sums + SPARE_REGISTERS or even <= producer:
+            return even, even
+        return producer, min(even + (even - producer) // self.consumers, 255) // 8 * 8
+
+    def write(self, writer: KernelWriter, target: Target) -> Kernel:
+        operands = Operands(writer)
+        p = operands.product
+        assert operands.weights
+        producer, consumer = self.registers(p)
+        multiply, definition = _multiplier(self.columns, p.integer)
+        matrix_units.add_prelude(writer, hopper=True)
+        writer.preludes[definition] = None
+        given: Macros = {
+            **p.macros(*p.blocks(self.block)),
+            **self.settings(),
+            "INTEGER": p.integer,
+            "M_FACTOR": factor(p.exact.m),
+            "BARRIERS_AT": self.tile_bytes,
+            "ROWS_FIRST": p.n > p.m,
+            "PADDED_N": Swizzle(operands.weights, p.weight_dtype).columns,
+            "PRODUCER_REGISTERS": producer if producer < consumer else 0,
+            "CONSUMER_REGISTERS": consumer,
+            "VECTORS_IN_FLIGHT": min(8, (consumer - self.sums) // 10),
+            "multiply": multiply,
+            "SRC": writer.access(root(operands.src), "src").name,
+            **matrix_units.weight_macros(operands, 8),
+            **operands.destination(8),
+        }
+        blocks, places = p.groups(self.block), target.limits.compute_units * self.resident
+        groups = blocks * self.split if self.split > 1 else smaller(blocks, places)
+        size = (1 + self.consumers) * WARPGROUP
+        kernel = writer.finish(self.file, groups, size, given, resident_groups=self.resident, cluster=self.split)
+        return kernel.with_local_memory(self.tile_bytes + 16 * self.stages)
+
+    def cost(self, p: Product, units: int, copies: bool) -> float:
+        """Nanoseconds for the busiest compute unit."""
+        (rows, columns), chunks = self.block, ceil_div(_chunks(p), self.split)
+        usable = units if self.split <= 2 else units * 10 // 11  # Larger clusters leave some compute units over.
+        groups = p.aimed_groups(self.block) * self.split
+        blocks = ceil_div(groups, max(usable, 1))
+        copying = rows * COSTS["row" if p.pointwise else "window"] + columns * COSTS["column"]
+        copying += (rows + columns) * min(groups / units, 1) * COSTS["shared bandwidth"]
+        step = _overlapped(rows * columns * COSTS["product"], copying)
+        ending = (self.sums * COSTS["serial result"] + rows * columns * COSTS["result"]) / self.split
+        if self.split > 1:
+            ending += COSTS["cluster"] + rows * columns * COSTS["partial sum"]
+        endings = ceil_div(blocks, self.teams * self.resident) + blocks * COSTS["share not hidden"]
+        return COSTS["start"] + self.consumers * COSTS["consumer"] + blocks * chunks * step + endings * ending
+
+
+def _overlapped(*times: float) -> float:
+    """Of things that happen side by side, and hinder each other a little."""
+    return sum(time**4 for time in times) ** 0.25
+
+
+def candidates(p: Product, units: int) -> Iterator[WgmmaGemm]:
+    tiles = (64, 32), (64, 64), (64, 96), (64, 128), (64, 192), (64, 256), (128, 64), (128, 128), (128, 192)
+    layouts = (1, 1, 2), (1, 1, 1), (2, 1, 1), (2, 1, 2), (1, 2, 1)
+    for (rows, columns), (warpgroups, teams, resident), split in itertools.product(tiles, layouts, (1, 2, 3, 4, 6, 8)):
+        shape = WgmmaGemm(rows, columns, warpgroups, teams, split, resident, 0)
+        blocks, room = p.aimed_groups(shape.block), LOCAL_MEMORY // resident - RESERVED - 16 * MAX_STAGES
+        if shape.block[0] >= p.m + 64 or columns >= p.n + 32 or not shape.has_registers(p):
+            continue
+        if split > 1 and (teams > 1 or split > _chunks(p) or shape.sums // 8 % split or blocks * split > 2 * units):
+            continue
+        steps = ceil_div(_chunks(p), split) * (1 if split > 1 else ceil_div(blocks, units) + p.varies)
+        variant = replace(shape, stages=min(room // shape.stage_bytes, max(steps, 2), MAX_STAGES))
+        if variant.stages >= min(3, max(steps, 2)) and variant.tile_bytes <= room and (teams == 1 or blocks > units):
+            yield variant
+
+
+def _chunks(p: Product) -> int:
+    return ceil_div(p.k * p.weight_dtype.itemsize, ROW_BYTES)
+
+
+def _multiplier(columns: int, integer: bool) -> tuple[str, str]:
+    """A function's name and its text. Its one instruction names each of the sums."""
+    kind, constraint, types, scales = ("int", "+r", "k32.s32.s8.s8", "1")
+    if not integer:
+        kind, constraint, types, scales = ("float", "+f", "k16.f32.f16.f16", "1, 1, 1, 0, 0")
+    name, count = f"multiply_{columns}_{kind}s", columns // 2
+    places = ", ".join(f"%{n}" for n in range(count))
+    sums = ", ".join(f'"{constraint}"(sums[{n}])' for n in range(count))
+    instruction = f"wgmma.mma_async.sync.aligned.m64n{columns}{types} {{ {places} }}, %{count}, %{count + 1}, {scales};"
+    head = f"INLINE void {name}({kind} (&sums)[{count}], ulong rows, ulong columns)"
+    return name, f'{head} {{\n  asm volatile("{instruction}"\n    : {sums}\n    : "l"(rows), "l"(columns));\n}}'
