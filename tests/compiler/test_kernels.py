@@ -8,6 +8,7 @@ import pytest
 from gpucache.build.features import FeatureQuery
 from gpucache.build.workers import Workers
 from gpucache.compiler.ir.primitives import Weights
+from gpucache.compiler.variants.stencil import PATCHES, Stencil
 from gpucache_runtime import Device, find_device
 from gpucache_runtime.drivers.registry import drivers
 from gpucache_schema import DataType, Layout, Lifetime, Storage
@@ -94,7 +95,7 @@ def test_gpu_variants_under_small_limits(storage, precision, device, features):
 @pytest.mark.parametrize(("seed", "precision"), [(0, "fp32"), pytest.param(1, "mixed", marks=pytest.mark.slow)])
 def test_any_variant_is_right(seed, precision, forced, device, features):
     c, device, rng = (
-        cases(families.large_products, families.odd_rows),
+        cases(families.large_products, families.large_attention, families.odd_rows),
         small_gpu(device) if forced else device,
         np.random.default_rng(seed),
     )
@@ -113,7 +114,7 @@ def test_cpu_variants_with_images():
 @pytest.mark.slow
 @pytest.mark.parametrize(("vector_width", "cores"), [(4, 1), (16, 48)])
 def test_cpu_variants_for_other_processors(vector_width, cores):
-    c, real = cases(families.large_products, families.odd_rows), opencl_device()
+    c, real = cases(families.large_products, families.large_attention, families.odd_rows), opencl_device()
     limits = replace(real.info.limits, gpu=False, vector_width=vector_width, compute_units=cores, local_memory=32 << 10)
     device = Device(real.handle, replace(real.info, limits=limits))
     c.check(c.source_only(device), device)
@@ -127,8 +128,16 @@ def test_matrix_units_are_used_and_right(seed, precision, device, features):
         pytest.skip("no matrix units")
     c, rng = cases(families.large_products), np.random.default_rng(seed)
     model = c.source_only(device, lambda options: options[rng.integers(len(options))], features, precision=precision)
-    assert sum(op.variant.startswith("gemm_mma") for op in model.operations()) >= 7
+    assert sum(op.variant.startswith(("gemm_mma", "gemm_wgmma")) for op in model.operations()) >= 7
     c.check(model, tolerance=TOLERANCES[precision])
+
+
+@pytest.mark.parametrize("patch", PATCHES)
+def test_a_stencil_computes_patches_of_pixels(patch, device):
+    c, device = cases(families.stencils), small_gpu(device)
+    model = c.source_only(device, lambda options: Stencil(*patch) if Stencil(*patch) in options else options[0])
+    assert [operation.variant.split()[0] for operation in model.operations()] == ["stencil"] * 3
+    c.check(model, device)
 
 
 def test_a_row_too_long_for_local_memory():

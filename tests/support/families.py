@@ -6,6 +6,7 @@ import numpy as np
 
 from gpucache.compiler.expressions.functions import exp, maximum
 from gpucache.compiler.ir.primitives import Weights, Window
+from gpucache.compiler.nn.normalisation import softmax
 from gpucache.compiler.nn.scatter import update_slice
 
 
@@ -59,6 +60,32 @@ def products(c):
     integer_conv_case(c, "bytes", (2, 5, 4, 3), 6, Window((3, 3), before=(1, 1)), (5, 4))
 
 
+def attention_case(c, name, heads, m, n, depth, channels, mask_shape, stored=False):
+    """With `stored`, the operands are slices of tensors that kernels wrote."""
+    sizes = (m, depth), (n, depth), (n, channels)
+    values, arrays = zip(*(c.input((2, rows, heads, length)) for rows, length in sizes), strict=True)
+    if stored:
+        values, arrays = [c.map(relu, x) for x in values], [np.maximum(x, 0) for x in arrays]
+        c.expect(f"{name}: queries", values[0], arrays[0])
+    query, key, value = (c.b.transpose(x, (0, 2, 1, 3)) for x in values)
+    mask, hidden = c.input(mask_shape)
+    weights = softmax(c.b, c.map(add, c.b.matmul(query, c.b.transpose(key, (0, 1, 3, 2))), mask), depth**-0.5)
+    powers = np.exp((np.einsum("bmhd,bnhd->bhmn", *arrays[:2], dtype=np.float64) + hidden) * depth**-0.5)
+    expected = np.einsum("bhmn,bnhc->bmhc", powers / powers.sum(3, keepdims=True), arrays[2])
+    c.expect(name, c.map(abs, c.b.transpose(c.b.matmul(weights, value), (0, 2, 1, 3))), abs(expected))
+
+
+def attention(c):
+    attention_case(c, "attention", 3, 7, 7, 5, 6, (2, 1, 7, 7))
+
+
+def large_attention(c):
+    """Several tiles and blocks, whole and partial."""
+    attention_case(c, "aligned", 2, 64, 128, 32, 32, (2, 1, 1, 128), stored=True)
+    attention_case(c, "ragged", 1, 75, 101, 24, 40, (75, 101), stored=True)
+    attention_case(c, "deep", 1, 33, 70, 256, 130, (2, 1, 33, 1))
+
+
 def depthwise(c):
     for shape in ((2, 6, 5, 3), (1, 5, 6, 4)):
         x, data = c.input(shape)
@@ -88,8 +115,8 @@ def reductions(c):
     c.expect("columns", c.b.reduce("sum", x, (1, 2)), data.sum((1, 2)))
     c.expect("rows", c.b.reduce("min", x, (3, 4)), data.min((3, 4)))
     powers = c.map(lambda a, b: exp(a - b), x, c.b.reduce("max", x, (4,)))
-    softmax = c.map(truediv, powers, c.b.reduce("sum", powers, (4,)))
-    c.expect("softmax", softmax, np.exp(data) / np.exp(data).sum(4, keepdims=True))
+    shares = c.map(truediv, powers, c.b.reduce("sum", powers, (4,)))
+    c.expect("softmax", shares, np.exp(data) / np.exp(data).sum(4, keepdims=True))
 
 
 def updates(c):
@@ -104,14 +131,14 @@ def updates(c):
     c.expect("updates", c.map(add, y, y), 2 * expected)
 
 
-FAMILIES = (products, depthwise, elementwise, index_maps, reductions, updates)
+FAMILIES = (products, attention, depthwise, elementwise, index_maps, reductions, updates)
 
 
 def large_products(c):
     """Sizes that fill several tiles and leave partial ones, and every form of weights."""
     conv_case(c, "3x3", (2, 9, 11, 24), 40, Window((3, 3), before=(1, 1)), (9, 11))
     conv_case(c, "deep", (1, 3, 3, 1032), 21, Window(), (3, 3))
-    matmul_case(c, "attention", (3,), 40, 32, 24, transposed=True)
+    matmul_case(c, "scores", (3,), 40, 32, 24, transposed=True)
     integer_conv_case(c, "int8", (1, 6, 7, 48), 35, Window(), (6, 7))
     integer_conv_case(c, "int8 padded", (1, 6, 7, 16), 16, Window((3, 3), before=(1, 1)), (6, 7))
     integer_conv_case(c, "uint8", (1, 4, 4, 9), 8, Window((2, 2)), (3, 3), (np.uint8, np.uint8, np.int32), (3, 140))
@@ -129,6 +156,22 @@ def large_products(c):
     spread = c.map(relu, c.b.depthwise(x, c.b.constant(filters), window, (4, 4)))
     expected = np.maximum(np.einsum("byxijc,ijc->byxc", windows(data, window, (4, 4)), filters), 0) @ mix[:, 0, 0].T
     c.expect("separable", c.b.dense(spread, Weights(mix)), expected)
+
+
+def stencils(c):
+    """Depthwise convolutions of images that no patch divides."""
+    for window, size in (
+        (Window((3, 3), before=(1, 1)), (15, 13)),
+        (Window((2, 3), (2, 2), (3, 1), (1, 0)), (8, 7)),
+    ):
+        (x, data), (other, added) = c.input((2, 15, 13, 8)), c.input((2, *size, 8))
+        filters = c.random((*window.size, 8))
+        y = c.map(add, c.b.depthwise(x, c.b.constant(filters), window, size), other)
+        c.expect(str(window), y, np.einsum("byxijc,ijc->byxc", windows(data, window, size), filters) + added)
+    (x, data), filters = c.input((1, 9, 5, 4), np.int8), c.random((3, 3, 4), np.int8)
+    window = Window((3, 3), before=(1, 1))
+    sums = np.einsum("byxijc,ijc->byxc", windows(data.astype(int) + 7, window, (9, 5)), filters)
+    c.expect("bytes", c.b.depthwise(x, c.b.constant(filters), window, (9, 5), np.int32, (-7, 0)), sums)
 
 
 def odd_rows(c):

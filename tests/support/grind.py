@@ -10,6 +10,7 @@ import numpy as np
 import pyopencl as cl
 
 from gpucache.compiler.schedule import alignment
+from gpucache.compiler.variants.stencil import Stencil
 from gpucache_runtime import Device, find_device
 from gpucache_schema.pinning import pin
 from support import families
@@ -50,9 +51,17 @@ def built(model, queue):
 
 def grind_families(device, storage, queue):
     cases = Cases()
-    for family in (*families.FAMILIES, families.odd_rows, *([families.large_products] if storage == "auto" else [])):
+    for family in (*families.FAMILIES, families.odd_rows):
         family(cases)
-    model = cases.source_only(device, storage=storage)
+    if storage == "auto":
+        families.large_products(cases)
+        families.stencils(cases)
+        families.attention_case(cases, "several tiles", 1, 19, 70, 6, 10, (19, 70))
+
+    def pick(options):
+        return next((option for option in options if isinstance(option, Stencil)), options[0])
+
+    model = cases.source_only(device, pick, storage=storage)
     cases.compare(run(model, cases.feeds, built(model, queue), queue))
 
 

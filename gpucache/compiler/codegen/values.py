@@ -15,6 +15,7 @@ from gpucache.compiler.codegen.access import Access
 from gpucache.compiler.codegen.index import Index, add, atom, times
 from gpucache.compiler.codegen.languages import SYNTAXES
 from gpucache.compiler.codegen.parameters import Parameters
+from gpucache.compiler.codegen.printer import Printer
 from gpucache.compiler.codegen.selectors import Selectors, dim
 from gpucache.compiler.codegen.sizes import c_size
 from gpucache.compiler.expressions import Array, Coordinates, Expr, analysis, constant, for_loop
@@ -183,6 +184,33 @@ class Values:
         outside = f"({ctype.vector(ctype.register(value.dtype), width)})({fill})"
         return f"({checks} ? {inside} : {outside})" if checks else inside
 
+    def unbranched(self, node: Node, width: int) -> str:
+        """A function for a Compute, with its coordinates as further parameters. Its loads are under no condition.
+
+        So where it is called for neighbouring elements, a compiler can tell which loads they share.
+        """
+        op, out = node.op, node.output
+        assert isinstance(op, Compute)
+        inputs, names = dict(zip(op.operands, node.inputs, strict=True)), [each.name for each in op.coordinates]
+
+        def load(load: Load, args: Sequence[str], lanes: int) -> str:
+            value, at = inputs[load.array], list(args[: len(load.array.shape)])
+            inside = " && ".join(f"(uint){at[axis]} < {c_size(value.shape[axis])}" for axis in load.checked)
+            for axis in load.checked:
+                at[axis] = f"(int)min((uint){at[axis]}, (uint){c_size(value.shape[axis] - 1)})"
+            read = self.read(value, Index.of(at, value.shape), lanes, load.array.name)
+            if not inside:
+                return read
+            kind = ctype.vector(ctype.register(value.dtype), lanes)
+            return f"({inside} ? {printer.let(kind, read)} : ({kind})({args[-1]}))"
+
+        def body() -> list[str]:
+            result = _whole_body(printer, op, width)
+            return [*printer.lines, f"return {ctype.narrowed(out.dtype, width, result)};"]
+
+        printer, extra = self.syntax.printer(width, load), "".join(f", int {name}" for name in names)
+        return self.function("unbranched", node, ctype.vector(ctype.register(out.dtype), width), extra, body)
+
     def _compute(self, node: Node, index: Index, width: int, hint: str) -> list[str]:
         match node.op:
             case View():
@@ -222,8 +250,7 @@ class Values:
             return self.read(value, position, lanes, hint)
 
         printer = self.syntax.printer(width, load)
-        vectors = analysis.neighbour_loads(op.body, op.coordinates[-1]) if width > 1 else []
-        result = printer.expression(op.body, dict(zip(op.coordinates, names, strict=True)), vectors)
+        result = _whole_body(printer, op, width)
         return [*_coordinates(index, out), *printer.lines, f"return {ctype.narrowed(out.dtype, width, result)};"]
 
     def _verbatim_elementwise(self, body: Verbatim, out: Value, variables: Mapping[Variable, str]) -> str:
@@ -260,6 +287,11 @@ class Values:
         if value.size == 1:
             offered[""] = lambda: self.read(value, Index.at("0", 1), 1, hint)
         return offered
+
+
+def _whole_body(printer: Printer, op: Compute, width: int) -> str:
+    vectors = analysis.neighbour_loads(op.body, op.coordinates[-1]) if width > 1 else []
+    return printer.expression(op.body, {each: each.name for each in op.coordinates}, vectors)
 
 
 def _coordinates(index: Index, out: Value) -> list[str]:

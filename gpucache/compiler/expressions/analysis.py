@@ -1,7 +1,8 @@
 """What follows from an expression: how often it reads, and whether it can be computed for several elements at once."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from gpucache.compiler.expressions import tree
 from gpucache.compiler.expressions.tree import Array, Expr
@@ -21,6 +22,32 @@ def nodes(root: Expr, since: int = 0) -> list[Expr]:
             waiting += {arg for arg in node.args if arg not in found}
             found.update(node.args)
     return sorted(found, key=lambda node: node.serial)
+
+
+def is_plain(root: Expr) -> bool:
+    """Whether it is arithmetic alone, with no load, branch, loop or user's code."""
+    return not any(isinstance(node, tree.Load | tree.Scope | tree.Verbatim) for node in nodes(root))
+
+
+def is_same(plain: Expr, other: Expr) -> bool:
+    """Whether both take the same steps from the same variables."""
+    match plain, other:
+        case tree.Constant(), tree.Constant():
+            return bool(plain.dtype == other.dtype and plain.value == other.value)
+        case tree.Call(name=name), tree.Call() if name != other.name:
+            return False
+    if not plain.args or (type(plain), plain.dtype, len(plain.args)) != (type(other), other.dtype, len(other.args)):
+        return plain is other
+    return all(map(is_same, plain.args, other.args))
+
+
+def substitute(root: Expr, terms: Mapping[Expr, Expr]) -> Expr:
+    """A copy of a plain expression, with these terms in place of some nodes."""
+    copies = dict(terms)
+    for node in nodes(root):
+        if node not in copies:
+            copies[node] = replace(node, args=tuple(copies[arg] for arg in node.args))
+    return copies[root]
 
 
 def sizes(root: Expr) -> list[Size]:

@@ -100,6 +100,10 @@ class Builder:
         self.check.equal(x.size, product(shape), f"shape {list(x.shape)} cannot become {list(shape)}")
         return self.view(x, shape, dense_strides(shape))
 
+    def redefine(self, value: Value, x: Value) -> None:
+        """From here on, `value` is x."""
+        self.add(View(dense_strides(value.shape)), [x], [value])
+
     def conform(self, x: Value, shape: Sequence[Size], problem: str) -> Value:
         """x, in a shape that has to be the same as its own in every run."""
         self.check.alike(x.shape, shape, problem)

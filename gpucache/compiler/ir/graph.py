@@ -6,7 +6,7 @@ flow) is written only by a block's moves, which take effect together when the bl
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -70,6 +70,8 @@ class Node:
     outputs: list[Value]
     origin: str = ""
     """The op of the model that it came from, such as "CONV_2D #3"."""
+    replaces: Sequence[Node] = field(default=(), repr=False)
+    """Those whose work a pass has given to it."""
 
     @property
     def output(self) -> Value:

@@ -203,6 +203,19 @@ class MatMul:
     weight_zero: int = 0
 
 
+@dataclass(frozen=True, eq=False)
+class Attention:
+    """For each query, the values weighted by a softmax of its scores with the keys. The scores are never stored.
+
+    The inputs are queries [batch, m, depth], keys [batch, n, depth], values [batch, n, channels], the softmax's beta,
+    which is positive, and the other operands of `score`. Those have rank 0, or broadcast to [batch, m, n]. The output
+    is [batch / heads, m, heads, channels], for any number of heads.
+    """
+
+    score: Elementwise
+    """Its first operand is the product of a query and a key."""
+
+
 @dataclass(frozen=True)
 class Host:
     """Work for the named executor on the host. `arguments` holds its scalars and objects, and no refs."""
@@ -230,7 +243,9 @@ class Require:
 OnHost: TypeAlias = Host | Count | Require
 InOrder: TypeAlias = Scan | Scatter
 """Only a CPU has kernels for these, which store nothing but their own output, densely."""
+Products: TypeAlias = Conv | MatMul | Attention
+"""Their kernels run their own loops, and give each result to the elementwise code after it."""
 Basic: TypeAlias = (
-    View | Elementwise | Compute | Pad | Concat | Update | Reduce | InOrder | Conv | Depthwise | MatMul | OnHost
+    View | Elementwise | Compute | Pad | Concat | Update | Reduce | InOrder | Products | Depthwise | OnHost
 )
 """The primitives that hold no blocks."""

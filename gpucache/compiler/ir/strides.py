@@ -1,9 +1,25 @@
 """Arithmetic on the shapes and strides of views."""
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 from gpucache.compiler.ir.primitives import View
-from gpucache.compiler.sizes import Size, Symbolic, at_most, high, is_plural, larger, long_division, product, smaller
+from gpucache.compiler.sizes import (
+    Shape,
+    Size,
+    Symbolic,
+    at_most,
+    high,
+    is_multiple,
+    is_plural,
+    larger,
+    long_division,
+    product,
+    smaller,
+)
+
+Runs: TypeAlias = list[tuple[Size, Size]]
+"""The size and the stride of each axis of a walk."""
 
 
 def dense_strides(shape: Sequence[Size]) -> tuple[Size, ...]:
@@ -11,15 +27,32 @@ def dense_strides(shape: Sequence[Size]) -> tuple[Size, ...]:
     return tuple(product(shape[axis + 1 :]) if is_plural(size) else 0 for axis, size in enumerate(shape))
 
 
-def runs(shape: Sequence[Size], strides: Sequence[Size]) -> list[tuple[Size, Size]]:
-    """The same walk over the fewest axes, as (size, stride) pairs."""
-    merged: list[tuple[Size, Size]] = []
+def runs(shape: Sequence[Size], strides: Sequence[Size]) -> Runs:
+    """The same walk over the fewest axes."""
+    merged: Runs = []
     for size, stride in zip(shape, strides, strict=True):
         if merged and merged[-1][1] == size * stride:
             merged[-1] = (merged[-1][0] * size, stride)
         elif is_plural(size):
             merged.append((size, stride))
     return merged
+
+
+def split_runs(shape: Sequence[Size], strides: Sequence[Size], sizes: Shape) -> list[Runs] | None:
+    """The runs of each axis when the walk is reshaped to `sizes`, if none of those ends in the middle of a step."""
+    left, axes = runs(shape, strides), list[Runs]()
+    for wanted in reversed(sizes):
+        axes.insert(0, [])
+        while wanted != 1 and left:
+            size, stride = left.pop()
+            if not is_multiple(wanted, size):
+                if not is_multiple(size, wanted):
+                    return None
+                left.append((size // wanted, stride * wanted))
+                size = wanted
+            axes[0].insert(0, (size, stride))
+            wanted //= size
+    return axes
 
 
 def reach(shape: Sequence[Size], strides: Sequence[Size], start: Size) -> tuple[Size, Size]:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from gpucache.compiler.expressions import analysis
 from gpucache.compiler.ir.graph import Block, Node, Value
-from gpucache.compiler.ir.primitives import Compute, Conv, Depthwise, Elementwise, View
+from gpucache.compiler.ir.primitives import Attention, Compute, Conv, Depthwise, Elementwise, Reduce, View
 from gpucache.compiler.ir.strides import runs
-from gpucache.compiler.sizes import Size
+from gpucache.compiler.sizes import Size, is_multiple
 
 
 def is_reshape(node: Node) -> bool:
@@ -41,7 +41,7 @@ def sizes_in(node: Node) -> Iterator[Size]:
             yield from (*strides, offset)
         case Conv(window=window) | Depthwise(window=window):
             yield from window.before
-        case Elementwise(body) | Compute(body):
+        case Elementwise(body) | Compute(body) | Attention(Elementwise(body)):
             yield from analysis.sizes(body)
 
 
@@ -55,3 +55,17 @@ def users(block: Block) -> dict[Value, list[Node | None]]:
     for _, source in block.moves:
         found[root(source)].append(None)
     return found
+
+
+def repeated_row(node: Node) -> Size:
+    """If the node repeats each element of its input along a row: the row's length. Otherwise 0."""
+    if not isinstance(node.op, View) or node.op.offset != 0 or not is_multiple(node.output.size, node.inputs[0].size):
+        return 0
+    rows = node.inputs[0].size
+    length = node.output.size // rows
+    return length if runs(node.output.shape, node.op.strides) == runs((rows, length), (1, 0)) else 0
+
+
+def reduced_row(node: Node) -> Size:
+    """If the node reduces contiguous rows: their length. Otherwise 0."""
+    return node.inputs[0].shape[1] if isinstance(node.op, Reduce) and node.output.shape[2] == 1 else 0

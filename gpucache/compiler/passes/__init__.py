@@ -1,21 +1,31 @@
 """Rewrites of the graph that come before fusion. Each changes one block in place."""
 
+from collections.abc import Callable
 from functools import partial
 
-from gpucache.compiler.ir import Graph
+from gpucache.compiler.ir import Block, Graph
+from gpucache.compiler.passes.attention import find_attention
 from gpucache.compiler.passes.computes import expand_to_computes
 from gpucache.compiler.passes.dead_nodes import drop_dead_nodes
+from gpucache.compiler.passes.few_channels import widen_pixels
 from gpucache.compiler.passes.padding import fold_padding
 from gpucache.compiler.passes.parallel import parallelise
 from gpucache.compiler.passes.requirements import hoist_requirements
 from gpucache.compiler.passes.scales import fold_scales, hoist_scales
+from gpucache.compiler.passes.siblings import join_siblings, shared_weights
 from gpucache.compiler.passes.views import merge_views
 from gpucache.compiler.target import Target
 
 
 def optimise(graph: Graph, target: Target) -> None:
-    inner_first, expand = list(graph.blocks())[::-1], partial(expand_to_computes, target=target)
-    rewrites = merge_views, drop_dead_nodes, fold_padding, hoist_scales, fold_scales, expand, drop_dead_nodes
-    for rewrite in (partial(parallelise, target=target), *rewrites, hoist_requirements):
-        for block in inner_first:
-            rewrite(block)
+    inner_first = list(graph.blocks())[::-1]
+
+    def apply(*rewrites: Callable[[Block], None]) -> None:
+        for rewrite in rewrites:
+            for block in inner_first:
+                rewrite(block)
+
+    apply(partial(parallelise, target=target), merge_views, drop_dead_nodes, find_attention, drop_dead_nodes)
+    apply(partial(join_siblings, shared=shared_weights(graph)), merge_views, drop_dead_nodes)
+    apply(fold_padding, hoist_scales, fold_scales, partial(widen_pixels, target=target))
+    apply(partial(expand_to_computes, target=target), drop_dead_nodes, hoist_requirements)

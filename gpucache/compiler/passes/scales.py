@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gpucache.compiler.ir import Block, Builder, Node, Value
 from gpucache.compiler.ir.primitives import Conv, Depthwise, Elementwise, View
-from gpucache.compiler.ir.strides import dense_strides, runs
+from gpucache.compiler.ir.strides import runs
 from gpucache.compiler.ir.uses import root, users
 
 
@@ -22,7 +22,7 @@ def hoist_scales(block: Block) -> None:
             scaled, node.outputs = node.output, [Value(node.output.dtype, node.output.shape, node=node)]
             builder.origin = node.origin
             operands = {"x": node.output, "scale": builder.constant(scales[:, 0], np.float32)}
-            _redefine(builder, scaled, builder.elementwise(lambda x, scale: x * scale, scaled.dtype, operands))
+            builder.redefine(scaled, builder.elementwise(lambda x, scale: x * scale, scaled.dtype, operands))
     block.nodes = builder.block.nodes
 
 
@@ -41,7 +41,7 @@ def fold_scales(block: Block) -> None:
             if root(variable) not in affine or len(readers[root(variable)]) > 1 or variable.size != node.output.size:
                 continue
             conv, bias = affine[root(variable)]
-            constant = _per_channel(other, int(conv.output.shape[-1]))
+            constant = per_channel(other, int(conv.output.shape[-1]))
             if constant is None or node.output.dtype != np.float32:
                 continue
             if node.op.operator == "*":
@@ -51,7 +51,7 @@ def fold_scales(block: Block) -> None:
                 bias = constant if bias is None else bias + constant
             builder.block.nodes.pop()
             builder.origin = node.origin
-            _redefine(builder, node.output, _plus(builder, conv.output, bias))
+            builder.redefine(node.output, _plus(builder, conv.output, bias))
             affine[root(node.output)] = conv, bias
             readers[root(node.output)] = readers[node.output]
             break
@@ -64,18 +64,13 @@ def _plus(builder: Builder, x: Value, bias: NDArray[Any] | None) -> Value:
     return builder.elementwise(lambda x, bias: x + bias, x.dtype, {"x": x, "bias": builder.constant(bias)})
 
 
-def _redefine(builder: Builder, value: Value, x: Value) -> None:
-    """From here on, `value` is x."""
-    builder.add(View(dense_strides(value.shape)), [x], [value])
-
-
 def _has_float_weights(node: Node) -> bool:
     if isinstance(node.op, Conv):
         return node.op.weights.values.dtype == np.float32
     return isinstance(node.op, Depthwise) and node.inputs[1].data is not None and node.inputs[1].dtype == np.float32
 
 
-def _per_channel(value: Value, channels: int) -> NDArray[Any] | None:
+def per_channel(value: Value, channels: int) -> NDArray[Any] | None:
     """The [channels] floats that `value` repeats, if it is such a constant."""
     source = root(value)
     if source.node and isinstance(source.node.op, View) and source.node.op.offset == 0:

@@ -95,4 +95,4 @@ class _Rewriter:
         op = node.op
         if isinstance(op, View):
             op = View(tuple(map(self._size, op.strides)), self._size(op.offset))
-        return Node(op, list(map(self._value, node.inputs)), [output], node.origin)
+        return Node(op, list(map(self._value, node.inputs)), [output], node.origin, node.replaces)

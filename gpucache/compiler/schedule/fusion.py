@@ -9,12 +9,14 @@ from dataclasses import dataclass, field, replace
 
 from gpucache.compiler.ir.graph import Block, If, Node, Value, While
 from gpucache.compiler.ir.primitives import (
+    Attention,
     Compute,
     Conv,
     Elementwise,
     InOrder,
     MatMul,
     OnHost,
+    Products,
     Reduce,
     Scan,
     Scatter,
@@ -22,8 +24,8 @@ from gpucache.compiler.ir.primitives import (
     View,
 )
 from gpucache.compiler.ir.strides import runs
-from gpucache.compiler.ir.uses import is_reshape, reads, root, users
-from gpucache.compiler.sizes import Aim, Shape, Size, factor, is_multiple, is_plural
+from gpucache.compiler.ir.uses import is_reshape, reads, reduced_row, repeated_row, root, users
+from gpucache.compiler.sizes import Aim, Shape, Size, factor, is_plural
 from gpucache.compiler.target import Target
 
 MAX_OPERANDS = 72
@@ -82,6 +84,17 @@ class Group:
         wanted = [root(value) for values in inputs for value in values] or [self.output]
         return [value for value in dict.fromkeys(wanted) if value not in made]
 
+    def in_float(self) -> set[Value]:
+        """What it reads or writes that would overflow a half: a reduction's squares and sums, and attention's masks."""
+        if any(isinstance(node.op, Reduce) for node in self.nodes):
+            return {*self.leaves(), *([self.output] if self.anchor else [])}
+        if not (self.anchor and isinstance(self.anchor.op, Attention)):
+            return set()
+        masks = set(map(root, self.anchor.inputs[3:]))
+        for node in reversed(self.nodes):
+            masks.update(map(root, node.inputs if node.output in masks else ()))
+        return masks
+
 
 @dataclass(frozen=True)
 class _Use:
@@ -112,14 +125,14 @@ class _Fusion:
         readers = users(block)
         for node in self.nodes:
             sources = [root(value) for value in node.inputs]
-            if isinstance(node.op, Conv | MatMul | Reduce):
+            if isinstance(node.op, Products | Reduce):
                 self.linkable.add(node.output)
             elif isinstance(node.op, Elementwise):
                 linked = (x for x in sources if x in self.linkable and x.size == node.output.size)
                 if any(all(user and isinstance(user.op, Elementwise) for user in readers[x]) for x in linked):
                     self.linkable.add(node.output)
-            inherits = isinstance(node.op, Elementwise) or _row_length(node) != 0
-            if _reduced_row(node) != 0 or (inherits and not self.normalised.isdisjoint(sources)):
+            inherits = isinstance(node.op, Elementwise) or repeated_row(node) != 0
+            if reduced_row(node) != 0 or (inherits and not self.normalised.isdisjoint(sources)):
                 self.normalised.add(node.output)
 
     def run(self) -> list[Group | Node]:
@@ -163,10 +176,10 @@ class _Fusion:
         use, group = uses[0], uses[0].group
         plain = group.anchor is None and not group.row_reductions
         if isinstance(node.op, Reduce) and is_plural(use.span):
-            lengths = {_reduced_row(other) for other in (node, *group.row_reductions)}
+            lengths = {reduced_row(other) for other in (node, *group.row_reductions)}
             heavy = any(isinstance(other.op, Compute) and other.op.reads > 1 for other in group.nodes)
             return group.anchor is None and lengths == {use.span} and not heavy
-        if isinstance(node.op, Conv | MatMul | Reduce):
+        if isinstance(node.op, Products | Reduce):
             serial = any(isinstance(other.op, Compute) and other.op.reads > MAX_READS for other in group.nodes)
             return plain and use.span == IN_STEP and not serial
         if isinstance(node.op, Compute):
@@ -189,7 +202,7 @@ class _Fusion:
         group.operands += len(node.inputs)
         if isinstance(node.op, Reduce) and is_plural(use.span):
             group.row_reductions.append(node)
-        elif isinstance(node.op, Conv | MatMul | Reduce | InOrder):
+        elif isinstance(node.op, Products | Reduce | InOrder):
             group.anchor = node
         elif isinstance(node.op, Update):
             group.update = node
@@ -218,6 +231,10 @@ class _Fusion:
                 if taps > 2:
                     self._store_view(value, always=not self.target.gpu)
                 return _Use(group, ELSEWHERE, taps if staged and node.inputs.count(value) == 1 else 2)
+            case Attention():  # Each block of queries reads all the keys and values.
+                (batch, m, _), (_, n, _) = (x.shape for x in node.inputs[:2])
+                times = 2 if value in node.inputs[1:3] else aim(batch * m * n) / aim(value.size)
+                return _Use(group, ELSEWHERE, 1 if value is node.inputs[0] and node.inputs.count(value) == 1 else times)
             case Compute():
                 available = sum(aim(x.size) for x in node.inputs if x.data is None) or 1
                 if node.op.reads * aim(out.size) > 4 * available:
@@ -226,7 +243,7 @@ class _Fusion:
                 serial = node.op.vector_width == 1 and node.op.reads > 4
                 return _Use(group, ELSEWHERE, use.times * node.op.reads * aim(out.size) / available + serial)
         times = use.times * aim(out.size) / aim(value.size)
-        length = _row_length(node) if isinstance(node.op, View) else out.size
+        length = repeated_row(node) if isinstance(node.op, View) else out.size
         return _Use(group, length if use.span == IN_STEP else ELSEWHERE, times)
 
     def _store_view(self, value: Value, always: bool = False) -> None:
@@ -236,17 +253,3 @@ class _Fusion:
             size, stride = [(1, 1), *runs(node.output.shape, node.op.strides)][-1]
             if always or stride != 1 or factor(size) < 16:
                 self.stored.add(node.output)
-
-
-def _row_length(node: Node) -> Size:
-    """If the node repeats each element of its input along a row: the row's length. Otherwise 0."""
-    if not isinstance(node.op, View) or node.op.offset != 0 or not is_multiple(node.output.size, node.inputs[0].size):
-        return 0
-    rows = node.inputs[0].size
-    length = node.output.size // rows
-    return length if runs(node.output.shape, node.op.strides) == runs((rows, length), (1, 0)) else 0
-
-
-def _reduced_row(node: Node) -> Size:
-    """If the node reduces contiguous rows: their length. Otherwise 0."""
-    return node.inputs[0].shape[1] if isinstance(node.op, Reduce) and node.output.shape[2] == 1 else 0

@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from gpucache.compiler.ir import primitives, root
 from gpucache.compiler.ir.graph import Block, Function, Graph, If, Node, Terminal, Value, While
-from gpucache.compiler.ir.primitives import Host, Reduce
+from gpucache.compiler.ir.primitives import Host
 from gpucache.compiler.schedule import storage
 from gpucache.compiler.schedule.alignment import alternatives
 from gpucache.compiler.schedule.bands import bands, measure_of
@@ -103,9 +103,7 @@ class _Scheduler:
         moves = placement.place_moves()
         groups, others = [u for u in units if isinstance(u, Group)], [u for u in units if isinstance(u, Node)]
         for_host = {root(value) for node in others if not isinstance(node.op, While) for value in node.inputs}
-        # Reductions keep their inputs and their results in float: squares, sums and masks overflow a half.
-        reducing = [g for g in groups if any(isinstance(node.op, Reduce) for node in g.nodes)]
-        in_float = {value for g in reducing for value in g.leaves()} | {g.output for g in reducing if g.anchor}
+        in_float = {value for group in groups for value in group.in_float()}
         steps: list[Step] = []
         jobs: list[Job] = []
         for unit in units:

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
 from gpucache.compiler.ir import Node
-from gpucache.compiler.ir.primitives import Compute, Conv, MatMul, Update, View
+from gpucache.compiler.ir.primitives import Attention, Compute, Conv, MatMul, Update, View
 from gpucache.compiler.schedule.jobs import Job
 from gpucache.compiler.sizes import Aim, Size
 from gpucache.compiler.target import Target
-from gpucache.compiler.variants import gemm, in_order, pointwise, reductions
+from gpucache.compiler.variants import attention, gemm, in_order, pointwise, reductions, stencil
 from gpucache.compiler.variants.variant import Variant
 from gpucache_schema import Layout
 
@@ -19,17 +19,20 @@ def variants(job: Job, target: Target) -> list[Variant]:
     anchor = job.group.anchor
     if anchor and isinstance(anchor.op, Conv | MatMul):
         return gemm.variants(job, target)
+    if anchor and isinstance(anchor.op, Attention):
+        return attention.variants(job, target)
     if anchor and job.group.in_order:
         return in_order.variants(anchor)
     if job.group.row_reductions or (anchor and job.destination.descriptor.layout is Layout.DENSE):
         return reductions.variants(job, target)
-    return pointwise.variants(job, target)
+    busy, idle = stencil.variants(job, target)
+    return [*busy, *pointwise.variants(job, target), *idle]
 
 
 def write(job: Job, variant: Variant, target: Target) -> Kernel:
     kernel = variant.write(KernelWriter(job, target), target)
     nodes = [node for each in job.with_followers() for node in each.group.nodes]
-    origins = tuple(dict.fromkeys(node.origin for node in nodes if node.origin))
+    origins = tuple(dict.fromkeys(each.origin for node in nodes for each in (*node.replaces, node) if each.origin))
     traffic = _traffic(job) + sum(owned.descriptor.nbytes for owned in kernel.operation.arguments.objects)
     flops = _flops(nodes, job.aim)
     operation = replace(kernel.operation, variant=str(variant), origins=origins, flops=flops, traffic=traffic)
@@ -52,6 +55,9 @@ def _flops(nodes: list[Node], aim: Aim) -> int:
                 total += 2 * node.output.size * weights.values[0].size
             case MatMul():
                 total += 2 * node.output.size * node.inputs[0].shape[2]
+            case Attention():
+                queries, keys = node.inputs[:2]
+                total += 2 * (queries.size + node.output.size) * keys.shape[1]
             case Compute(reads=reads):
                 total += node.output.size * reads * (reads > 1)
             case op if not isinstance(op, View | Update):

@@ -12,6 +12,9 @@ from gpucache.compiler.target import Target
 from gpucache.compiler.variants.variant import Variant
 from gpucache_schema import Layout
 
+MANY_ELEMENTS = 8192
+"""For each compute unit of a GPU."""
+
 
 @dataclass(frozen=True)
 class Pointwise(Variant):
@@ -47,6 +50,8 @@ def variants(job: Job, target: Target) -> list[Variant]:
         return [Pointwise(width, 1, by_rows=segment != 0)]
     limit = min(8 if job.destination.descriptor.dtype.numpy.itemsize < 4 else 4, values.syntax.widest_vector)
     width = values.whole_width(output, ctype.widest(limit, divisor))
+    if _reads(job) == 1 and job.aim(output.size) >= MANY_ELEMENTS * target.limits.compute_units:
+        width = ctype.widest(limit, divisor)  # Though its elements may be read one by one, those loads then overlap.
     widths = [w for w in (8, 4, 2, 1) if w <= width]
     # A small job is spread over more work items, as its time is that of one of them.
     busy = [w for w in widths if job.aim(output.size) // w >= 128 * target.limits.compute_units or _reads(job) == 1]
