@@ -18,7 +18,7 @@ import click
 from floors import floor
 from meter import Meter, Result
 from results import COLUMNS, cells
-from rows import PEERS, Row, rows
+from rows import PEERS, Row, rows, vit_row
 from workloads import Workload
 
 from gpucache_runtime import find_device
@@ -36,6 +36,7 @@ Folder = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 @click.option("--rows", "only", default="", help="Only these rows, with commas between. `corpus` is one too.")
 @click.option("--skip", default="", help="Not these rows. `floor` leaves the floors out.")
 @click.option("--corpus", type=Folder, help="Also compare every .tflite file in this folder with XNNPACK.")
+@click.option("--vit", type=click.Path(exists=True, resolve_path=True), help="ViT-base as a .tflite file, for a CPU.")
 @options.tune("quick")
 @click.option("--half", type=click.Choice(["mixed", "fp16"]), default="fp16", show_default=True)
 @click.option("--json", "destination", type=click.Path(path_type=Path), help="Rewritten after each row.")
@@ -52,6 +53,8 @@ def main(device: str | None, only: str, skip: str, corpus: Path | None, destinat
     found = find_device(device)
     gpu = found.info.limits.gpu
     every = rows(gpu, given["tune"], given["half"])
+    if given["vit"] and not gpu:
+        every.append(vit_row(given["vit"], given["tune"]))
     names = [row.name for row in every] + ["corpus"]
     wanted, skipped = (set(filter(None, text.split(","))) for text in (only, skip))
     if unknown := (wanted | skipped) - {*names, "floor"}:
@@ -84,7 +87,8 @@ def measure_all(meter: Meter, chosen: list[Row], jobs: int, rates: Result) -> It
     others = [row for row in chosen if row not in compiling]
     yield from (measure(meter, row, rates) for row in compiling)
     if jobs > 1:
-        meter.compile_ahead((workload for row in others for workload in (row.workload, row.peer_workload)), jobs)
+        workloads = (workload for row in others for workload in (row.workload, row.peer_workload))
+        meter.compile_ahead(workloads, (row.workload for row in others if row.peer == "pytorch"), jobs)
     for row in others:
         if row.peer == "pytorch" and "fp32" in rates:
             rates |= attempt(meter.take, "half_rate")
@@ -97,7 +101,7 @@ def measure(meter: Meter, row: Row, rates: Result) -> Result:
     result: Result = {
         "name": row.name,
         "title": row.title,
-        "against": PEERS.get(row.peer, ""),
+        "against": PEERS.get(row.peer, "") + (f", {peer['form']}" if "form" in peer else ""),
         "ours": ours,
         "peer": peer,
     }

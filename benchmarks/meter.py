@@ -1,11 +1,12 @@
-"""Takes each measurement once. All but PyTorch's run in new processes, so a crash or a hang loses only that one."""
+"""Takes each measurement once. Each runs in a new process, so a crash or a hang loses only that one."""
 
 import functools
+import multiprocessing
 import os
 import statistics
 import tempfile
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -25,16 +26,18 @@ class Meter:
         self.folder, self.budget, self.starts, self.timeout = folder, budget, starts, timeout
         self.case = functools.cache(lambda workload: write_case(workload, folder))
         self.compiled = functools.cache(self._compiled)
+        self._torch_process = functools.cache(lambda _: ProcessPoolExecutor(1, multiprocessing.get_context("spawn")))
         self.take: Callable[..., Result] = functools.cache(lambda name, *more: getattr(self, name)(*more))
         """The result of the method with this name."""
 
-    def compile_ahead(self, workloads: Iterable[Workload], jobs: int) -> None:
+    def compile_ahead(self, workloads: Iterable[Workload], in_pytorch: Iterable[Workload], jobs: int) -> None:
         """A failure is left for the row to meet again and report."""
         pending = list(dict.fromkeys(workloads))
         with ThreadPoolExecutor(jobs) as pool:
-            files = {(workload.model, workload.batch): workload for workload in pending}
-            for future in [pool.submit(self.case, workload) for workload in files.values()]:
-                future.exception()
+            files = {workload.stem: workload for workload in pending}
+            wait([pool.submit(self.case, workload) for workload in files.values()])
+            # Before ours, whose tuning they would disturb.
+            wait([pool.submit(self._in_pytorch, workload, 0) for workload in in_pytorch])
             for workload in pending:
                 pool.submit(self.compiled, workload)
 
@@ -53,7 +56,7 @@ class Meter:
     def on_device(self, workload: Workload) -> Result:
         return self._timed("latency", workload, through="replay", **self.compiled(workload))
 
-    fully_tuned = on_device
+    fully_tuned = enqueued
     """The row gives it the workload with tune="full"."""
 
     def xnnpack(self, workload: Workload) -> Result:
@@ -63,15 +66,11 @@ class Meter:
         return self._timed("litert_gpu", workload)
 
     def pytorch(self, workload: Workload) -> Result:
-        """In this process, as importing PyTorch takes longer than the measurement."""
-        import torch_peer
-
-        return torch_peer.latency(workload.network(), read_case(self.case(workload)), workload.precision, self.budget)
+        with self._torch_process(workload):
+            return self._in_pytorch(workload, self.budget)
 
     def half_rate(self) -> Result:
-        import torch_peer
-
-        return {"half": torch_peer.half_rate()}
+        return self._call("torch_peer", "half_rate")
 
     def arena(self, workload: Workload) -> Result:
         return self._call("measures", "scratch", live=False, **self.compiled(workload))
@@ -108,6 +107,10 @@ class Meter:
     def rates(self) -> Result:
         return self._call("floors", "rates", device=self.spec)
 
+    def _in_pytorch(self, workload: Workload, budget: float) -> Result:
+        """In a process that keeps what it has compiled."""
+        return self._torch_process(workload).submit(_torch_latency, workload, self.case(workload), budget).result()
+
     def _options(self, workload: Workload) -> dict[str, Any]:
         """Each effort has a cache of its own, as a load also gains from what other entries were tuned to."""
         return {
@@ -141,3 +144,9 @@ class Meter:
 
     def _process(self, script: str, arguments: dict[str, Any]) -> Result:
         return time_process(script, arguments, VARIABLES, self.timeout)
+
+
+def _torch_latency(workload: Workload, case: Path, budget: float) -> Result:
+    import torch_peer
+
+    return torch_peer.latency(workload, case, budget)

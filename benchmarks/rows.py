@@ -1,5 +1,6 @@
 """What is compared with what, and the targets."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from workloads import Workload
@@ -9,11 +10,21 @@ PEERS = {
     "litert_gpu": "LiteRT, GPU",
     "litert_gpu_start": "LiteRT, GPU",
     "bare_start": "bare process",
-    "pytorch": "PyTorch, CUDA graph",
+    "pytorch": "PyTorch",
     "live_set": "largest live set",
     "on_device": "its kernels alone",
     "fully_tuned": "tune=full",
 }
+LARGE_WORK = (
+    ("resnet50", "resnet", "ResNet-50", 1, 0, 0.7),
+    ("resnet50", "resnet-32", "ResNet-50", 32, 0, 1.0),
+    ("resnet50", "resnet-128", "ResNet-50", 128, 0, 1.0),
+    ("mobilenet_v2", "mobilenet-64", "MobileNetV2", 64, 0, 0.6),
+    ("bert_base", "bert", "BERT-base", 1, 384, 0.9),
+    ("bert_base", "bert-32", "BERT-base", 32, 384, 1.0),
+    ("bert_base", "bert-4096", "BERT-base", 1, 4096, 1.1),
+)
+"""The model, the row's name and title, the batch, the tokens and the target."""
 
 
 class Row(NamedTuple):
@@ -42,13 +53,14 @@ def rows(gpu: bool, tune: str, half: str) -> list[Row]:
         Row("tune", "MobileNetV2, precompile --tune quick", Workload(net.model), "tuning", "", 60 if gpu else 180),
         Row("start-excess", start, net, "cached_start", "bare_start", 0.08 if gpu else 0.3, excess=True),
         Row("arena", "MobileNetV2, intermediate tensors", net, "arena", "live_set", 1.2),
-        Row("rules", "MobileNetV2, tune=off", untuned, "on_device", "fully_tuned", 1.3),
+        Row("rules", "MobileNetV2, tune=off", untuned, "enqueued", "fully_tuned", 1.3),
     ]
     if not gpu:
         return [
             *both,
-            Row("mobilenet", "MobileNetV2 fp32", net, "host_to_host", "xnnpack", 1.2),
+            Row("mobilenet", "MobileNetV2 fp32", net, "host_to_host", "xnnpack", 1.0),
             Row("resnet", "ResNet-50 fp32", Workload("resnet50", tune=tune), "host_to_host", "xnnpack", 1.2),
+            Row("encoder", "MiniLM fp32, 128 tokens", Workload("encoder", tune=tune), "host_to_host", "xnnpack", 1.0),
         ]
     resnet, encoder = Workload("resnet50", 1, half, tune), Workload("encoder", 1, half, tune)
     batch, large = resnet._replace(batch=32), f"ResNet-50 {half}, batch 32"
@@ -61,8 +73,18 @@ def rows(gpu: bool, tune: str, half: str) -> list[Row]:
         Row("transfer", f"{large}, run", batch, "host_to_host", "on_device", 1.3e-3, excess=True),
         Row("overlap", f"{large}, enqueue from the host", batch, "enqueued_from_host", "on_device", 0, excess=True),
         Row("enqueue", f"ResNet-50 {half}, batch 1, enqueue", resnet, "enqueued", "on_device", 3e-5, excess=True),
-        Row("mobilenet-device", "MobileNetV2 fp32 (peer: TF32), on the device", net, "on_device", "pytorch", 0.6),
-        Row("resnet", f"ResNet-50 {half}, batch 1", resnet, "on_device", "pytorch", 1.0),
-        Row("resnet-32", large, batch, "on_device", "pytorch", 1.0),
-        Row("encoder", f"Encoder {half}, 128 tokens", encoder, "on_device", "pytorch", 1.0),
+        Row("mobilenet-device", "MobileNetV2 fp32 (peer: TF32)", net, "enqueued", "pytorch", 0.6),
+        Row("encoder", f"MiniLM {half}, 128 tokens", encoder, "enqueued", "pytorch", 1.0),
+        *_large_work(tune, half),
     ]
+
+
+def _large_work(tune: str, half: str) -> Iterator[Row]:
+    for model, name, title, batch, tokens, target in LARGE_WORK:
+        sizes = f"{batch} x {tokens:,} tokens" if tokens else f"batch {batch}"
+        workload = Workload(model, batch, half, tune, tokens)
+        yield Row(name, f"{title} {half}, {sizes}", workload, "enqueued", "pytorch", target)
+
+
+def vit_row(path: str, tune: str) -> Row:
+    return Row("vit", "ViT-base fp32", Workload(path, tune=tune), "host_to_host", "xnnpack", 1.0)

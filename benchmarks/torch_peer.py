@@ -1,12 +1,18 @@
-"""The same networks and weights in PyTorch: cuDNN's best algorithms, batch norm folded, replayed as a CUDA graph."""
+"""The same networks and weights in PyTorch, with batch norm folded, replayed as a CUDA graph.
 
+The forms are eager, with cuDNN's best algorithms in both memory formats, and `torch.compile` in its default mode.
+"""
+
+import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import torch
 from measures import REPLAYS
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
-from workloads import Case
+from workloads import Case, Workload, read_case
 
 from gpucache_tools.networks.layers import Layer, Network
 from gpucache_tools.timing import median_seconds
@@ -14,26 +20,35 @@ from gpucache_tools.timing import median_seconds
 ACTIVATIONS: dict[str, Any] = {"": lambda x: x, "RELU": torch.relu_, "RELU6": lambda x: functional.relu6(x, True)}
 
 
-def latency(network: Network, case: Case, precision: str, budget: float) -> dict[str, Any]:
-    """In the faster of the two memory formats. By default cuDNN may round fp32 to TF32, so it is checked as half is."""
+def latency(workload: Workload, case: Path, budget: float) -> dict[str, Any]:
+    """Of the fastest form. By default cuDNN may round fp32 to TF32, so that is checked as half is."""
+    results = {}
+    for form, (graph, output, _) in _captured(workload, case).items():
+        seconds = _replayed(graph.replay, budget)
+        results[form] = {"value": seconds, "error": read_case(case).check([output.float().cpu().numpy()], "fp16")}
+    best = min(results, key=lambda form: results[form]["value"])
+    each = {form: result["value"] for form, result in results.items()}
+    return results[best] | {"form": best, "each": each, "torch": str(torch.__version__)}
+
+
+@functools.cache
+def _captured(workload: Workload, path: Path) -> dict[str, tuple[Any, Any, object]]:
+    """For each form: its graph, its output, and the function that holds its weights."""
     torch.backends.cudnn.benchmark = True
-    dtype = torch.float32 if precision == "fp32" else torch.float16
-    formats = [torch.contiguous_format, *([torch.channels_last] if case.inputs[0].ndim == 4 else [])]
-    results = []
+    network, case = workload.network(), read_case(path)
+    dtype = torch.float32 if workload.precision == "fp32" else torch.float16
+    forms = {"eager": prepare(network, case, "cuda", dtype, torch.contiguous_format)}
+    if case.inputs[0].ndim == 4:
+        forms["eager, channels last"] = prepare(network, case, "cuda", dtype, torch.channels_last)
     with torch.no_grad():
-        for memory_format in formats:
-            forward = prepare(network, case, "cuda", dtype, memory_format)
-            graph, output = _capture(forward)
-            seconds = _replayed(graph.replay, budget)
-            error = case.check([output.float().cpu().numpy()], "fp16")
-            results.append({"value": seconds, "error": error, "format": str(memory_format), "torch": torch.__version__})
-    return min(results, key=lambda result: result["value"])
+        forms["torch.compile"] = torch.compile(make_fx([*forms.values()][-1])())
+        return {form: (*_capture(forward), forward) for form, forward in forms.items()}
 
 
-def half_rate() -> float:
+def half_rate() -> dict[str, float]:
     """Operations in a second, in a large half-precision product."""
     matrix = torch.randn(4096, 4096, device="cuda", dtype=torch.float16)
-    return 2 * 4096**3 / _replayed(lambda: matrix @ matrix, 0.2)
+    return {"half": 2 * 4096**3 / _replayed(lambda: matrix @ matrix, 0.2)}
 
 
 def prepare(network: Network, case: Case, device: str, dtype: Any, memory_format: Any) -> Callable[[], Any]:

@@ -1,5 +1,6 @@
 """The models that are timed, each with inputs and the outputs that LiteRT's CPU kernels give for them."""
 
+import os
 import pickle
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -25,9 +26,16 @@ class Workload(NamedTuple):
     batch: int = 1
     precision: str = "fp32"
     tune: str = "quick"
+    tokens: int = 0
+    """For an encoder, if not its usual number."""
+
+    @property
+    def stem(self) -> str:
+        """Of its files. Precision and tuning make no difference to those."""
+        return f"{Path(self.model).stem}-{self.batch}-{self.tokens}"
 
     def network(self) -> Network:
-        return getattr(architectures, self.model)(batch=self.batch)
+        return getattr(architectures, self.model)(batch=self.batch, **({"tokens": self.tokens} if self.tokens else {}))
 
 
 class Case(NamedTuple):
@@ -52,24 +60,27 @@ class Case(NamedTuple):
 def write_case(workload: Workload, folder: Path) -> Path:
     """A pickled Case. One that the folder already has is kept."""
     source = Path(workload.model)
-    path = folder / f"{source.stem}-{workload.batch}.case"
+    path = folder / f"{workload.stem}.case"
     if path.exists():
         return path
-    if source.suffix != ".tflite":
+    if seeded := source.suffix != ".tflite":
         source = path.with_suffix(".tflite")
         source.write_bytes(to_tflite(workload.network()))
     data = source.read_bytes()
     model = tflite.read(data)
     signature, quantized = outline(model, "")[0][0], is_quantized(model)
     inputs = sample_inputs({port.name: port for port in signature.inputs})
-    if workload.model == "encoder":
+    if seeded and "ids" in inputs:
         inputs["ids"] = np.random.default_rng(0).integers(1000, 20000, inputs["ids"].shape, np.int32)
-    outputs = litert_tensors(data, signature, inputs, quantized)
-    expected = [(outputs[port.index], port.descriptor) for port in signature.outputs]
     spread = 0.0
-    if workload.model.endswith(".tflite") and not quantized:
-        others = xnnpack_runner(source, list(inputs.values()), 1)()
-        spread = max(relative_error(other, array) for other, (array, _) in zip(others, expected, strict=True))
+    if seeded:  # LiteRT's other kernels would take minutes, and keep every tensor.
+        arrays = xnnpack_runner(source, list(inputs.values()), os.cpu_count() or 1)()
+    else:
+        tensors = litert_tensors(data, signature, inputs, quantized)
+        arrays = [tensors[port.index] for port in signature.outputs]
+        if not quantized:
+            spread = max(map(relative_error, xnnpack_runner(source, list(inputs.values()), 1)(), arrays))
+    expected = [(array, port.descriptor) for array, port in zip(arrays, signature.outputs, strict=True)]
     path.write_bytes(pickle.dumps(Case(source, list(inputs.values()), expected, quantized, spread)))
     return path
 

@@ -42,16 +42,29 @@ def resnet50(*, size: int = 224, classes: int = 1000, batch: int = 1, seed: int 
     return net
 
 
-def encoder(*, tokens: int = 128, depth: int = 6, words: int = 30522, batch: int = 1, seed: int = 0) -> Network:
-    """A BERT encoder the size of MiniLM-L6."""
+def encoder(
+    *,
+    tokens: int = 128,
+    depth: int = 6,
+    width: int = 384,
+    heads: int = 12,
+    words: int = 30522,
+    batch: int = 1,
+    seed: int = 0,
+) -> Network:
+    """A BERT encoder, by default the size of MiniLM-L6."""
     net = Network("hidden", seed)
     ids, mask = (net.input(name, (batch, tokens), np.int32) for name in ("ids", "mask"))
-    x, bias = net.layer_norm(net.embed(ids, words, 384)), net.mask_bias(mask)
+    x, bias = net.layer_norm(net.embed(ids, words, width)), net.mask_bias(mask)
     for _ in range(depth):
-        y = net.attention(net.dense(x, 384), net.dense(x, 384), net.dense(x, 384), bias, heads=12)
-        x = net.layer_norm(net.add(net.dense(y, 384), x))
-        x = net.layer_norm(net.add(net.dense(net.gelu(net.dense(x, 1536)), 384), x))
+        y = net.attention(net.dense(x, width), net.dense(x, width), net.dense(x, width), bias, heads)
+        x = net.layer_norm(net.add(net.dense(y, width), x))
+        x = net.layer_norm(net.add(net.dense(net.gelu(net.dense(x, 4 * width)), width), x))
     return net
+
+
+def bert_base(*, tokens: int = 384, batch: int = 1, seed: int = 0) -> Network:
+    return encoder(tokens=tokens, depth=12, width=768, batch=batch, seed=seed)
 
 
 def _channels(channels: int, width: float) -> int:
