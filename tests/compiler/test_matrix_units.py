@@ -81,13 +81,14 @@ def test_hoppers_attention_is_right(choice, hopper):
     families.attention_case(c, "whole", 2, 128, 256, 64, 64, (2, 1, 1, 256), stored=True)
     families.attention_case(c, "ragged", 3, 197, 197, 128, 64, (197, 197), stored=True)
     families.attention_case(c, "gathered", 1, 70, 45, 64, 128, (2, 1, 70, 1))
+    families.attention_case(c, "deep", 1, 130, 300, 256, 256, (2, 1, 1, 300), stored=True)
 
     def pick(options):
         suited = [v for v in options if getattr(v, "warpgroups", False)] or options[:1]
         return suited[choice % len(suited)]
 
     model = c.source_only(hopper, pick, hopper.compiler.features(hopper.adapter), precision="mixed")
-    assert sum("warpgroups=True" in operation.variant for operation in model.operations()) == 3
+    assert sum("warpgroups=True" in operation.variant for operation in model.operations()) == 4
     c.check(model, tolerance=3e-3)
 
 

@@ -19,6 +19,8 @@ from gpucache.compiler.target import Target
 from gpucache_schema import Language, Layout, Operation, Program
 from gpucache_schema.checks import MAX_WORK_ITEMS
 
+MAX_BRIEF_ELEMENTS = 1 << 21
+
 
 @dataclass(frozen=True)
 class Kernel:
@@ -80,6 +82,7 @@ class KernelWriter(Values):
         runs at the same time, which only CUDA C can ask for.
         """
         launch = {"GPU": self.target.gpu, "GROUP_SIZE": group_size, **self._sizes(groups)}
+        launch["LET_NEXT_START()"] = "START_NEXT_KERNEL()" if self._gains_from_early_start() else ""
         parameters = self.parameters.declared()
         # A row's reductions travel with the parameters, so that any function can use them.
         passed = [(parameter.type, parameter.name) for parameter in parameters]
@@ -101,6 +104,11 @@ class KernelWriter(Values):
         preludes = (*map(includes.prelude, self.parameters.preludes()), *self.preludes)
         texts = functions.replace(KERNEL_NAME, name), body.replace(KERNEL_NAME, name)
         return Kernel(operation, preludes, *texts, groups, self.parameters.sizes)
+
+    def _gains_from_early_start(self) -> bool:
+        """Products on matrix units fetch weights until their inputs are ready. Beside a long kernel they hinder."""
+        brief = self.job.aim(self.job.group.output.size) <= MAX_BRIEF_ELEMENTS
+        return brief and self.target.half and self.target.features >= {"overlap", "wgmma"}
 
     def _sizes(self, groups: Size) -> Macros:
         """A kernel takes its symbols as arguments, and on a CPU then also its groups.

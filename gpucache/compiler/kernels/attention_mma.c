@@ -1,10 +1,10 @@
-// Attention in half precision on NVIDIA's matrix units. A warp keeps its queries, their scores and their sums in
+// Attention in half precision on NVIDIA's matrix units. A warp keeps the scores and the sums of its queries in
 // registers. Keys and values stream through local memory, in pieces of eight halves.
 //
 // ROWS, WARPS  the queries of a warp, and the warps of a group
 // WARPGROUPS   whether four warps multiply together, as on Hopper
 // STAGES       the tiles that take turns: 1 or 2
-// fetch_key    puts a piece of a key in its place, at once or with copy_async. So does fetch_value
+// fetch_key    puts a piece of a key in its place, at once or with copy_async. So do fetch_value and fetch_query
 #include "attention.h"
 
 #define BLOCK_QUERIES (ROWS * WARPS)
@@ -13,6 +13,10 @@
 #define FOR_EACH(i, count) UNROLL for (int i = 0; i < count; i++)
 #define pack(lanes) BITS_AS(uint4, pack_half8(lanes))
 #define fetch OWN(fetch)
+
+// Of each 16 rows a work item has two, which are eight apart. In each piece of a row it has two neighbours.
+// Four work items share a row, and to read or write whole pieces they exchange their pairs.
+#define OWN_QUERY(i) (first_query + (i) * 8 + (member >> 2))
 #include "attention_products.h"
 
 // Keys are shuffled within each 32, so that a work item ends up with the scores of eight neighbours.
@@ -32,28 +36,15 @@ INLINE void fetch(PARAMETERS, IN_LOCAL Tile* tile, int batch, int first_key) {
   COMMIT_COPIES();
 }
 
-// Of each 16 rows a work item has two, which are eight apart. In each piece of a row it has two neighbours.
-// Four work items share a row, and to read or write whole pieces they exchange their pairs.
-#define OWN_QUERY(i) (first_query + (i) * 8 + (member >> 2))
-
 KERNEL {
   DECLARE_TILES();
   const int member = MOD(local_id(), 32), batch = DIV(group_id(), QUERY_BLOCKS);
   const int first_query = MOD(group_id(), QUERY_BLOCKS) * BLOCK_QUERIES + DIV(local_id(), 32) * ROWS;
   WAIT_FOR_INPUTS();
+  LET_NEXT_START();
   fetch(ARGUMENTS, tiles, batch, 0);
+  FETCH_QUERIES();
 
-  uint4 queries[ROWS / 16][KEY_PIECES / 2];
-  FOR_EACH(i, ROWS / 16) FOR_EACH(j, KEY_PIECES / 4) {
-    uint pairs[2][4];
-    FOR_EACH(h, 2) {
-      const uint4 piece = pack(read_query(batch, min(OWN_QUERY(2 * i + h), M - 1), 32 * j + (member & 3) * 8));
-      STORE_PRIVATE(uint, 4, pairs[h], 0, transposed_among_four(piece, member));
-    }
-    FOR_EACH(k, 2) {
-      queries[i][2 * j + k] = VECTOR_FROM(uint, pairs[0][2 * k], pairs[1][2 * k], pairs[0][2 * k + 1], pairs[1][2 * k + 1]);
-    }
-  }
   float4 mixed[ROWS / 16][VALUE_PIECES];
   float peaks[ROWS / 8], totals[ROWS / 8];
   FOR_EACH(i, ROWS / 16) FOR_EACH(j, VALUE_PIECES) mixed[i][j] = 0;

@@ -1,4 +1,4 @@
-// The two products of attention_mma.c, and the tiles that they read. With WARPGROUPS they are Hopper's.
+// The two products of attention_mma.c, and the tiles and the queries that they read. With WARPGROUPS they are Hopper's.
 #define Tile OWN(Tile)
 #define find_products OWN(find_products)
 #define mix_values OWN(mix_values)
@@ -14,10 +14,21 @@ struct Tile {
 #define PUBLISH_TILE() PUBLISH_TO_ASYNC_UNITS()
 #define SETTLE(sums, count) FOR_EACH(j, count) FOR_EACH(lane, 4) settle(sums[j][lane])
 
-INLINE void find_products(float4 products[][TILE / 8], uint4 queries[][KEY_PIECES / 2], Tile* tile, int member) {
+// They lie after the tiles. Kept in registers through the loop, they are overwritten by NVRTC 12.9 and 13.0.
+#define FETCH_QUERIES() \
+  uint4 (*queries)[BLOCK_QUERIES][8] = (uint4 (*)[BLOCK_QUERIES][8])(tiles + STAGES); \
+  FOR_EACH(i, ROWS * KEY_PIECES / 32) { \
+    const int r = DIV(32 * i + member, KEY_PIECES), piece = MOD(32 * i + member, KEY_PIECES); \
+    fetch_query(PLACE(queries, DIV(local_id(), 32) * ROWS + r, piece), batch, min(first_query + r, M - 1), piece * 8); \
+  } \
+  COMMIT_COPIES()
+
+INLINE void find_products(float4 products[][TILE / 8], uint4 queries[][BLOCK_QUERIES][8], Tile* tile, int member) {
+  const int own_rows = __shfl_sync(~0U, DIV(local_id(), WARPGROUP) * 64, 0);
   BEGIN_PRODUCTS();
   FOR_EACH(j, TILE / 64) FOR_EACH(k, KEY_PIECES / 2) {
-    multiply_registers<false>(&products[0][8 * j], queries[0][k], describe_tile(tile->keys[k / 4][64 * j]) + k % 4 * 2, k > 0);
+    const ulong rows = describe_tile(queries[k / 4][own_rows]), columns = describe_tile(tile->keys[k / 4][64 * j]);
+    multiply_tiles(&products[0][8 * j], rows + k % 4 * 2, columns + k % 4 * 2, k > 0);
   }
   COMMIT_PRODUCTS();
   AWAIT_PRODUCTS(0);
@@ -29,7 +40,7 @@ INLINE void mix_values(float4 mixed[][VALUE_PIECES], uint4 weights[][TILE / 16],
   FOR_EACH(k, TILE / 16) FOR_EACH(lane, 4) settle((int&)weights[0][k][lane]);
   BEGIN_PRODUCTS();
   FOR_EACH(k, TILE / 16) FOR_EACH(j, VALUE_PIECES / 8) {
-    multiply_registers<true>(&mixed[0][8 * j], weights[0][k], describe_tile(tile->values[j][0]) + k * 16 * 8, true);
+    multiply_registers(&mixed[0][8 * j], weights[0][k], describe_tile(tile->values[j][0]) + k * 16 * 8);
   }
   COMMIT_PRODUCTS();
   AWAIT_PRODUCTS(0);
@@ -45,6 +56,19 @@ typedef struct {
 #define DECLARE_TILES() LOCAL_MEMORY Tile tiles[STAGES]
 #define PLACE(array, r, piece) (&array[r][piece])
 #define PUBLISH_TILE()
+
+#define FETCH_QUERIES() \
+  uint4 queries[ROWS / 16][KEY_PIECES / 2]; \
+  FOR_EACH(i, ROWS / 16) FOR_EACH(j, KEY_PIECES / 4) { \
+    uint pairs[2][4]; \
+    FOR_EACH(h, 2) { \
+      const uint4 piece = pack(read_query(batch, min(OWN_QUERY(2 * i + h), M - 1), 32 * j + (member & 3) * 8)); \
+      STORE_PRIVATE(uint, 4, pairs[h], 0, transposed_among_four(piece, member)); \
+    } \
+    FOR_EACH(k, 2) { \
+      queries[i][2 * j + k] = VECTOR_FROM(uint, pairs[0][2 * k], pairs[1][2 * k], pairs[0][2 * k + 1], pairs[1][2 * k + 1]); \
+    } \
+  }
 
 INLINE void find_products(float4 products[][TILE / 8], uint4 queries[][KEY_PIECES / 2], IN_LOCAL Tile* tile, int member) {
   FOR_EACH(i, ROWS / 16) FOR_EACH(j, TILE / 8) products[i][j] = 0;

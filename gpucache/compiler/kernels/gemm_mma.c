@@ -110,6 +110,7 @@ KERNEL {
 #if COPY_WEIGHTS
   WAIT_FOR_INPUTS();
 #endif
+  LET_NEXT_START();
   for (int next = 0; next < AHEAD; next++) {
     if (next < FIRST_FETCHES) fetch_rows(ARGUMENTS, tiles, batch, first_row, next);
     if (!ALL_AT_ONCE) COMMIT_COPIES();

@@ -172,6 +172,7 @@ KERNEL {
     TAKE_REGISTERS(CONSUMER_REGISTERS);
 #endif
     WAIT_FOR_INPUTS();
+    LET_NEXT_START();
     const int member = MOD(warpgroup - 1, WARPGROUPS) * WARPGROUP + MOD(local_id(), WARPGROUP);
     #pragma unroll 1
     for (int turn = DIV(warpgroup - 1, WARPGROUPS); BLOCK(turn) < BLOCKS; turn += TEAMS) {

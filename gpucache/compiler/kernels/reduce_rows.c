@@ -16,6 +16,7 @@
 KERNEL {
   LEAVE_IF_IDLE();
   WAIT_FOR_INPUTS();
+  LET_NEXT_START();
   DECLARATIONS
 #if GPU
   const int lane = MOD(local_id(), LANES);

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
 from gpucache.compiler.sizes import Size, ceil_div, high
 from gpucache.compiler.target import Target
-from gpucache.compiler.variants import matrix_units
 from gpucache.compiler.variants.attention_operands import KEYS, AttentionOperands, Extents
+from gpucache.compiler.variants.matrix_units import HOPPER_MEMORY, RESERVED, add_prelude
 from gpucache.compiler.variants.variant import Variant, price
 
 COSTS = {
@@ -37,20 +37,21 @@ class MmaAttention(Variant):
 
     def local_bytes(self, depth: int, channels: int) -> int:
         pieces = 4 * ceil_div(depth, 32) + 4 * ceil_div(channels, 32) + (0 if self.warpgroups else 2)
-        return self.stages * self.tile * pieces * 16
+        return self.stages * self.tile * pieces * 16 + (self.rows * self.warps * depth * 2 if self.warpgroups else 0)
 
     def registers(self, depth: int, channels: int) -> int:
         """About how many a work item needs."""
-        return self.rows * (depth // 2 + channels + self.tile) // 32 + 48
+        return self.rows * ((0 if self.warpgroups else depth // 2) + channels + self.tile) // 32 + 48
 
     def resident_groups(self, depth: int, channels: int) -> int:
-        return max(1, REGISTERS // (self.warps * self.registers(depth, channels)))
+        by_registers = REGISTERS // (self.warps * self.registers(depth, channels))
+        return max(1, min(by_registers, HOPPER_MEMORY // (self.local_bytes(depth, channels) + RESERVED)))
 
     def write(self, writer: KernelWriter, target: Target) -> Kernel:
         operands = AttentionOperands(writer)
         batch, m, _, depth, channels = operands.extents
-        matrix_units.add_prelude(writer, hopper=self.warpgroups)
-        given = {**self.settings(), **operands.common(8, KEYS), **operands.fetch_keys_and_values()}
+        add_prelude(writer, hopper=self.warpgroups)
+        given = {**self.settings(), **operands.common(8, KEYS), **operands.fetch_pieces()}
         groups, resident = batch * ceil_div(m, self.rows * self.warps), min(self.resident_groups(depth, channels), 4)
         kernel = writer.finish(self.file, groups, 32 * self.warps, given, resident_groups=resident)
         return kernel.with_local_memory(self.local_bytes(depth, channels) if self.warpgroups else 0)
@@ -58,8 +59,7 @@ class MmaAttention(Variant):
     def load(self, e: Extents[int], units: int) -> dict[str, float]:
         """What the busiest compute unit has to do, counted in the things that COSTS prices."""
         groups, width = ceil_div(e.batch * ceil_div(e.m, self.rows * self.warps), units), e.depth + e.channels
-        resident = min(self.resident_groups(e.depth, e.channels), (220 << 10) // self.local_bytes(e.depth, e.channels))
-        tiles, rounds = ceil_div(e.n, self.tile), ceil_div(groups, max(resident, 1))
+        tiles, rounds = ceil_div(e.n, self.tile), ceil_div(groups, self.resident_groups(e.depth, e.channels))
         keys, warps = tiles * self.tile, groups * self.warps
         return {
             "wait": rounds * tiles,
@@ -83,6 +83,7 @@ def candidates(e: Extents[Size], target: Target) -> list[MmaAttention]:
         staged = (MmaAttention(rows, warps, tile, stages) for stages in ((2, 1) if high(e.n) > tile else (1,)))
         found += [x for x in staged if x.local_bytes(*widths) <= target.local_memory][:1]
     if "wgmma" in target.features and e.depth % 64 == e.channels % 64 == 0:
-        found += [MmaAttention(16, warps, tile, 2, True) for warps in (4, 8) for tile in (64, 128)]
+        large = (MmaAttention(16, warps, tile, 2, True) for warps in (4, 8) for tile in (64, 128))
+        found += [x for x in large if x.local_bytes(*widths) <= HOPPER_MEMORY - RESERVED]
     most = max(min((x.registers(*widths) for x in found), default=0), MAX_REGISTERS)
     return [x for x in found if 32 * x.warps <= target.group_size and x.registers(*widths) <= most]

@@ -48,7 +48,7 @@ class AttentionOperands:
     def common(self, width: int, score_axis: int) -> Macros:
         """The scores in a vector are neighbours along the `score_axis`."""
         e, writer = self.extents, self.writer
-        query = self._reader(self.queries, 2, width, "queries", zeros=True)
+        query = self._reader(self.queries, 2, width, "query", zeros=True)
         score = self._scorer(score_axis, width)
         return {
             **{name.upper(): size for name, size in e._asdict().items()},
@@ -61,18 +61,18 @@ class AttentionOperands:
         }
 
     def read_keys_and_values(self, width: int) -> Macros:
-        readers = {name: self._reader(x, 2, width, f"{name}s") for name, x in self.streamed.items()}
+        readers = {name: self._reader(x, 2, width, name) for name, x in self.streamed.items()}
         return {f"read_{name}(batch, n, d)": f"{read}(ARGUMENTS, n, d, batch)" for name, read in readers.items()}
 
-    def fetch_keys_and_values(self) -> Macros:
+    def fetch_pieces(self) -> Macros:
         """Those of attention_mma.c."""
         macros = {}
-        for name, x in self.streamed.items():
-            if start := self._row_address(x, f"{name}s"):
+        for name, x in {"query": self.queries, **self.streamed}.items():
+            if start := self._row_address(x, name):
                 real = "true" if is_multiple(x.shape[2], 4 * PIECE) else f"(d) < {x.shape[2]}"
                 fetch = f"copy_async(place, {start} + ({real} ? d : 0), {real})"
             else:
-                fetch = f"*(place) = pack({self._reader(x, 2, PIECE, f'{name}s')}(ARGUMENTS, n, d, batch))"
+                fetch = f"*(place) = pack({self._reader(x, 2, PIECE, name)}(ARGUMENTS, n, d, batch))"
             macros[f"fetch_{name}(place, batch, n, d)"] = fetch
         return macros
 

@@ -24,5 +24,5 @@ def _on_matrix_units(p: Product, copies: bool, target: Target) -> list[Variant]:
     units = target.limits.compute_units
     found: list[gemm_mma.MmaGemm | gemm_wgmma.WgmmaGemm] = [*gemm_mma.candidates(p, target)]
     if copies and p.constant and "wgmma" in target.features:
-        found += gemm_wgmma.candidates(p, units)
+        found += (x for x in gemm_wgmma.candidates(p, units) if x.threads <= target.limits.work_group_size)
     return [*shortlist(found, p, lambda variant, at: variant.cost(at, units, copies))]

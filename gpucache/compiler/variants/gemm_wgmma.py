@@ -10,6 +10,7 @@ from gpucache.compiler.ir import root
 from gpucache.compiler.sizes import ceil_div, factor, smaller
 from gpucache.compiler.target import Target
 from gpucache.compiler.variants import matrix_units
+from gpucache.compiler.variants.matrix_units import HOPPER_MEMORY, RESERVED
 from gpucache.compiler.variants.operands import Operands
 from gpucache.compiler.variants.product import Product
 from gpucache.compiler.variants.variant import Variant
@@ -18,8 +19,6 @@ from gpucache.compiler.variants.weights import Swizzle
 WARPGROUP = 128
 ROW_BYTES = 128
 """Of the depth, in one stage."""
-LOCAL_MEMORY, RESERVED = 228 << 10, 1 << 10
-"""Of a compute unit, and the driver's share of that for each group."""
 REGISTERS = 512
 """Of a compute unit, for each work item of one warpgroup."""
 SPARE_REGISTERS = 40
@@ -62,6 +61,10 @@ class WgmmaGemm(Variant):
     @property
     def consumers(self) -> int:
         return self.warpgroups * self.teams
+
+    @property
+    def threads(self) -> int:
+        return (1 + self.consumers) * WARPGROUP
 
     @property
     def sums(self) -> int:
@@ -120,8 +123,9 @@ class WgmmaGemm(Variant):
         }
         blocks, places = p.groups(self.block), target.limits.compute_units * self.resident
         groups = blocks * self.split if self.split > 1 else smaller(blocks, places)
-        size = (1 + self.consumers) * WARPGROUP
-        kernel = writer.finish(self.file, groups, size, given, resident_groups=self.resident, cluster=self.split)
+        kernel = writer.finish(
+            self.file, groups, self.threads, given, resident_groups=self.resident, cluster=self.split
+        )
         return kernel.with_local_memory(self.tile_bytes + 16 * self.stages)
 
     def cost(self, p: Product, units: int, copies: bool) -> float:
@@ -150,7 +154,7 @@ def candidates(p: Product, units: int) -> Iterator[WgmmaGemm]:
     layouts = (1, 1, 2), (1, 1, 1), (2, 1, 1), (2, 1, 2), (1, 2, 1)
     for (rows, columns), (warpgroups, teams, resident), split in itertools.product(tiles, layouts, (1, 2, 3, 4, 6, 8)):
         shape = WgmmaGemm(rows, columns, warpgroups, teams, split, resident, 0)
-        blocks, room = p.aimed_groups(shape.block), LOCAL_MEMORY // resident - RESERVED - 16 * MAX_STAGES
+        blocks, room = p.aimed_groups(shape.block), HOPPER_MEMORY // resident - RESERVED - 16 * MAX_STAGES
         if shape.block[0] >= p.m + 64 or columns >= p.n + 32 or not shape.has_registers(p):
             continue
         if split > 1 and (teams > 1 or split > _chunks(p) or shape.sums // 8 % split or blocks * split > 2 * units):

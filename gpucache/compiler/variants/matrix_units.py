@@ -16,6 +16,9 @@ from gpucache.compiler.variants.product import Product
 from gpucache.compiler.variants.weights import Swizzle
 from gpucache_schema import DataType, Layout
 
+HOPPER_MEMORY, RESERVED = 228 << 10, 1 << 10
+"""The local memory of one of its compute units, and the driver's share of that for each group."""
+
 
 def can_run(p: Product, job: Job, target: Target) -> bool:
     """Whether the product and the device allow matrix units. fp32 never does: they would round its factors."""

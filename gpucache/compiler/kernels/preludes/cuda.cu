@@ -22,6 +22,7 @@ namespace kernels {
 #if OVERLAP
 // Inputs are not restrict, as loads from those may be moved above the wait.
 #define WAIT_FOR_INPUTS() asm volatile("griddepcontrol.wait;" ::: "memory")
+#define START_NEXT_KERNEL() asm volatile("griddepcontrol.launch_dependents;")
 #define INPUT
 #else
 #define WAIT_FOR_INPUTS()

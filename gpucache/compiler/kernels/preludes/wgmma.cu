@@ -58,16 +58,23 @@ INLINE ulong describe_tile(uint4* tile) {
   return swizzled | eight_rows << 32 | eight_rows << 16 | (LOCAL_ADDRESS(tile) & 0x3ffff) / 16;
 }
 
+// These two multiply 64 rows by 64 columns, 16 halves deep.
+#define SQUARE_PRODUCT \
+  "wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16 { %0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, " \
+  "%14, %15, %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31 }, "
 #define FOUR_SUMS(j) "+f"(sums[j][0]), "+f"(sums[j][1]), "+f"(sums[j][2]), "+f"(sums[j][3])
+#define SQUARE_SUMS FOUR_SUMS(0), FOUR_SUMS(1), FOUR_SUMS(2), FOUR_SUMS(3), FOUR_SUMS(4), FOUR_SUMS(5), FOUR_SUMS(6), FOUR_SUMS(7)
 
-// 64 rows in registers, as mma.h has them, times 64 columns, 16 halves deep. The tile's rows are those columns or, if
-// it is `transposed`, the depth. Without `adding`, the sums start from 0.
-template <bool transposed> INLINE void multiply_registers(float4* sums, uint4 rows, ulong tile, bool adding) {
-  asm volatile("{ .reg .pred adding; setp.ne.b32 adding, %37, 0; wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16 "
-               "{ %0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, %20, %21, "
-               "%22, %23, %24, %25, %26, %27, %28, %29, %30, %31 }, { %32, %33, %34, %35 }, %36, adding, 1, 1, %38; }"
-               : FOUR_SUMS(0), FOUR_SUMS(1), FOUR_SUMS(2), FOUR_SUMS(3), FOUR_SUMS(4), FOUR_SUMS(5), FOUR_SUMS(6), FOUR_SUMS(7)
-               : "r"(rows[0]), "r"(rows[1]), "r"(rows[2]), "r"(rows[3]), "l"(tile), "r"((int)adding), "n"((int)transposed));
+// Without `adding`, the sums start from 0.
+INLINE void multiply_tiles(float4* sums, ulong rows, ulong columns, bool adding) {
+  asm volatile("{ .reg .pred adding; setp.ne.b32 adding, %34, 0; " SQUARE_PRODUCT "%32, %33, adding, 1, 1, 0, 0; }"
+               : SQUARE_SUMS : "l"(rows), "l"(columns), "r"((int)adding));
+}
+
+// The rows are in registers, as mma.h has them. The tile is transposed: it has a row for each step of the depth.
+INLINE void multiply_registers(float4* sums, uint4 rows, ulong tile) {
+  asm volatile(SQUARE_PRODUCT "{ %32, %33, %34, %35 }, %36, 1, 1, 1, 1;"
+               : SQUARE_SUMS : "r"(rows[0]), "r"(rows[1]), "r"(rows[2]), "r"(rows[3]), "l"(tile));
 }
 
 // Clusters: groups that run together, and read each other's local memory

@@ -1,8 +1,9 @@
 import numpy as np
+import pytest
 
 from gpucache.frontends.tflite.rules.comparison import COMPARISONS
 from gpucache.frontends.tflite.rules.elementwise import BINARY, CLAMPS, UNARY
-from support.litert import Ops, run
+from support.litert import OPTIONS, Ops, run
 
 
 def test_floats():
@@ -97,3 +98,17 @@ def test_sines_of_small_and_huge_angles():
     for got, wanted in zip(results, ops.wanted.values(), strict=True):
         np.testing.assert_allclose(got, wanted, rtol=5e-7, atol=1e-10)
     assert np.signbit(results[2][0])
+
+
+def test_exponentials_over_all_floats():
+    if OPTIONS.get("precision", "fp32") != "fp32":
+        pytest.skip("needs fp32")
+    ops, ends = Ops(), np.float32([-np.inf, -3e38, -200, -0.0, 88.72, 88.73, 200, 3e38, np.inf, np.nan])
+    small = np.float32(10.0 ** ops.random(499, low=-30, high=0)) * np.sign(ops.random(499))
+    x = np.concatenate([ops.random(4099, low=-87, high=88), ops.random(4096) * 3, small, ends]).astype(np.float64)
+    fed = ops.feed(np.float32(x))
+    with np.errstate(over="ignore"):
+        for name, wanted in (("EXP", np.exp(x)), ("TANH", np.tanh(x)), ("ELU", np.where(x < 0, np.expm1(x), x))):
+            ops.expect(np.float32(wanted), name, fed)
+    for got, wanted in zip(run(ops).values(), ops.wanted.values(), strict=True):
+        np.testing.assert_allclose(got, wanted, rtol=7e-7)
