@@ -12,86 +12,90 @@
 #define Lanes VECTOR_OF(float, WIDTH)
 #define FOR_EACH(i, count) _Pragma("unroll") for (int i = 0; i < count; i++)
 #define LOOP _Pragma("nounroll") for
-#define lanes_of(array, j) LOAD_PRIVATE(float, WIDTH, array, (j) * WIDTH)
-#define set_lanes(array, j, x) STORE_PRIVATE(float, WIDTH, array, (j) * WIDTH, x)
+#define weight_of OWN(weight_of)
+// Arrays of vectors, which are also read and written lane by lane.
+#define ELEMENTS(vectors) ((float*)(vectors))
+
+// e^x, for an x that is not positive. It takes half the steps of c_exp, and gives 0 in place of a denormal.
+INLINE Lanes weight_of(Lanes x) {
+  const Lanes rounded = x * M_LOG2E_F + (0x1.8p23f + 127), whole = rounded - (0x1.8p23f + 127);
+  const Lanes r = x - whole * M_LN2_F, square = r * r;
+  const Lanes high = (1.0f / 24 + r * (1.0f / 120)) + square * (1.0f / 720);
+  const Lanes series = (1 + r) + square * ((0.5f + r * (1.0f / 6)) + square * high);
+  return x < -87.0f ? 0.0f : series * BITS_AS(Lanes, BITS_AS(VECTOR_OF(int, WIDTH), rounded) << 23);
+}
 
 // sums[i][j] gains the products of `scalar`, which depends on i and k, and the vectors of rows[k].
 #define ADD_PRODUCTS(count, scalar, rows) \
   _Pragma("unroll 2") for (int k = 0; k < count; k++) { \
-    Lanes row[VECTORS]; \
-    FOR_EACH(j, VECTORS) row[j] = lanes_of(rows[k], j); \
-    FOR_EACH(i, STEP) FOR_EACH(j, VECTORS) sums[i][j] += scalar * row[j]; \
+    FOR_EACH(i, STEP) FOR_EACH(j, VECTORS) sums[i][j] += scalar * rows[k][j]; \
   }
 
 KERNEL {
   LEAVE_IF_IDLE();
-  float queries[SETS][ROUND_UP(DEPTH, WIDTH)][SET] ALIGNED_TO(64), mixed[SETS][ROUND_UP(CHANNELS, STEP)][SET] ALIGNED_TO(64);
-  float keys[TILE][ROUND_UP(DEPTH, WIDTH)] ALIGNED_TO(64), values[TILE][ROUND_UP(ROUND_UP(CHANNELS, STEP), WIDTH)] ALIGNED_TO(64);
-  float weights[TILE][SET] ALIGNED_TO(64), peaks[SETS][SET] ALIGNED_TO(64), totals[SETS][SET] ALIGNED_TO(64);
+  Lanes queries[SETS][ROUND_UP(DEPTH, WIDTH)][VECTORS], mixed[SETS][ROUND_UP(CHANNELS, STEP)][VECTORS];
+  Lanes keys[TILE][(DEPTH + WIDTH - 1) / WIDTH], values[TILE][(ROUND_UP(CHANNELS, STEP) + WIDTH - 1) / WIDTH];
+  Lanes weights[TILE][VECTORS], peaks[SETS][VECTORS], totals[SETS][VECTORS];
   FOR_SHARE(block, BATCH * QUERY_BLOCKS) {
     const int batch = DIV(block, QUERY_BLOCKS), first_query = MOD(block, QUERY_BLOCKS) * BLOCK_QUERIES;
     const int query_count = min(BLOCK_QUERIES, M - first_query), sets = DIV(query_count + SET - 1, SET);
     LOOP (int r = 0; r < sets * SET; r++) {
       LOOP (int d = 0; d < DEPTH; d += WIDTH) {
         const Lanes part = read_query(batch, min(first_query + r, M - 1), d);
-        FOR_EACH(lane, WIDTH) queries[DIV(r, SET)][d + lane][MOD(r, SET)] = LANE_OF(WIDTH, part, lane);
+        FOR_EACH(lane, WIDTH) ELEMENTS(queries[DIV(r, SET)][d + lane])[MOD(r, SET)] = LANE_OF(WIDTH, part, lane);
       }
     }
     LOOP (int set = 0; set < sets; set++) {
-      FOR_EACH(j, VECTORS) set_lanes(peaks[set], j, (Lanes)FIRST_PEAK), set_lanes(totals[set], j, (Lanes)0);
-      LOOP (int c = 0; c < ROUND_UP(CHANNELS, STEP); c++) FOR_EACH(j, VECTORS) set_lanes(mixed[set][c], j, (Lanes)0);
+      FOR_EACH(j, VECTORS) peaks[set][j] = FIRST_PEAK, totals[set][j] = 0;
+      LOOP (int c = 0; c < ROUND_UP(CHANNELS, STEP); c++) FOR_EACH(j, VECTORS) mixed[set][c][j] = 0;
     }
 
     LOOP (int first_key = 0; first_key < N; first_key += TILE) {
       const int key_count = min(TILE, N - first_key);
       LOOP (int r = 0; r < ROUND_UP(key_count, STEP); r++) {
         const int n = min(first_key + r, N - 1);
-        for (int d = 0; d < DEPTH; d += WIDTH) STORE_PRIVATE(float, WIDTH, keys[r], d, read_key(batch, n, d));
-        for (int c = 0; c < ROUND_UP(CHANNELS, STEP); c += WIDTH) {
-          STORE_PRIVATE(float, WIDTH, values[r], c, read_value(batch, n, c));
-        }
+        for (int d = 0; d < DEPTH; d += WIDTH) keys[r][d / WIDTH] = read_key(batch, n, d);
+        for (int c = 0; c < ROUND_UP(CHANNELS, STEP); c += WIDTH) values[r][c / WIDTH] = read_value(batch, n, c);
       }
 
       LOOP (int set = 0; set < sets; set++) {
-        Lanes sums[STEP][VECTORS], fades[VECTORS];
+        Lanes sums[STEP][VECTORS], peak[VECTORS], fade[VECTORS], total[VECTORS];
         LOOP (int r = 0; r < key_count; r += STEP) {
           FOR_EACH(i, STEP) FOR_EACH(j, VECTORS) sums[i][j] = 0;
-          ADD_PRODUCTS(DEPTH, keys[r + i][k], queries[set]);
-          FOR_EACH(i, STEP) FOR_EACH(j, VECTORS) set_lanes(weights[r + i], j, sums[i][j]);
+          ADD_PRODUCTS(DEPTH, ELEMENTS(keys[r + i])[k], queries[set]);
+          FOR_EACH(i, STEP) FOR_EACH(j, VECTORS) weights[r + i][j] = sums[i][j];
         }
 
+        FOR_EACH(j, VECTORS) peak[j] = peaks[set][j], total[j] = 0;
+        LOOP (int r = 0; r < key_count; r++) FOR_EACH(j, VECTORS) {
+          weights[r][j] = score(batch, first_query + set * SET + j * WIDTH, first_key + r, weights[r][j]);
+          peak[j] = weights[r][j] > peak[j] ? weights[r][j] : peak[j];
+        }
+        LOOP (int r = 0; r < key_count; r++) FOR_EACH(j, VECTORS) {
+          total[j] += weights[r][j] = weight_of((weights[r][j] - peak[j]) * BETA);
+        }
         FOR_EACH(j, VECTORS) {
-          const Lanes old_peak = lanes_of(peaks[set], j);
-          Lanes peak = old_peak;
-          LOOP (int r = 0; r < key_count; r++) {
-            const Lanes scores = score(batch, first_query + set * SET + j * WIDTH, first_key + r, lanes_of(weights[r], j));
-            set_lanes(weights[r], j, scores);
-            peak = scores > peak ? scores : peak;
-          }
-          fades[j] = c_exp((old_peak - peak) * BETA);
-          Lanes total = lanes_of(totals[set], j) * fades[j];
-          LOOP (int r = 0; r < key_count; r++) {
-            const Lanes weight = c_exp((lanes_of(weights[r], j) - peak) * BETA);
-            set_lanes(weights[r], j, weight);
-            total += weight;
-          }
-          set_lanes(peaks[set], j, peak), set_lanes(totals[set], j, total);
+          fade[j] = weight_of((peaks[set][j] - peak[j]) * BETA);
+          totals[set][j] = totals[set][j] * fade[j] + total[j];
+          peaks[set][j] = peak[j];
         }
 
         LOOP (int c = 0; c < CHANNELS; c += STEP) {
-          FOR_EACH(i, STEP) FOR_EACH(j, VECTORS) sums[i][j] = lanes_of(mixed[set][c + i], j) * fades[j];
-          ADD_PRODUCTS(key_count, values[k][c + i], weights);
-          FOR_EACH(i, STEP) FOR_EACH(j, VECTORS) set_lanes(mixed[set][c + i], j, sums[i][j]);
+          FOR_EACH(i, STEP) FOR_EACH(j, VECTORS) sums[i][j] = mixed[set][c + i][j] * fade[j];
+          ADD_PRODUCTS(key_count, ELEMENTS(values[k])[c + i], weights);
+          FOR_EACH(i, STEP) FOR_EACH(j, VECTORS) mixed[set][c + i][j] = sums[i][j];
         }
       }
     }
 
     LOOP (int r = 0; r < query_count; r++) {
-      const float share = 1 / totals[DIV(r, SET)][MOD(r, SET)];
+      const float share = 1 / ELEMENTS(totals[DIV(r, SET)])[MOD(r, SET)];
       LOOP (int c = 0; c < CHANNELS; c += WIDTH) {
-        float part[WIDTH];
-        FOR_EACH(lane, WIDTH) part[lane] = mixed[DIV(r, SET)][CHANNELS % WIDTH ? min(c + lane, CHANNELS - 1) : c + lane][MOD(r, SET)];
-        write_dst(OUTPUT_ROW(batch, first_query + r), c, lanes_of(part, 0) * share);
+        Lanes part;
+        FOR_EACH(lane, WIDTH) {
+          ELEMENTS(&part)[lane] = ELEMENTS(mixed[DIV(r, SET)][CHANNELS % WIDTH ? min(c + lane, CHANNELS - 1) : c + lane])[MOD(r, SET)];
+        }
+        write_dst(OUTPUT_ROW(batch, first_query + r), c, part * share);
       }
     }
   }

@@ -10,11 +10,14 @@
 // COMPUTED              whether reading the source takes more than a load
 // FEW_CHANNELS          whether they never fill a vector
 // STRETCH               with few channels, the vector width for copying a whole row of the window. Otherwise 0
+// PANEL_BYTES           of one panel in the buffer WEIGHTS, if they are worth prefetching. Otherwise 0
 #include "product.h"
 
 #define PANEL (VECTORS * WIDTH)
 #define STEPS ((K + UNIT - 1) / UNIT)
 #define PASS_ROWS (TILE_ROWS ? TILE_ROWS : ROWS)
+// While one panel is multiplied, the next is fetched into the cache a few bytes at each step.
+#define PREFETCH_STEP ((PANEL_BYTES - 1) / (STEPS * ((PASS_ROWS + ROWS - 1) / ROWS)) + 1)
 #define FOR_EACH(i, count) _Pragma("unroll") for (int i = 0; i < count; i++)
 #define gather_row OWN(gather_row)
 
@@ -105,6 +108,9 @@ KERNEL {
         FOR_EACH(i, ROWS) FOR_EACH(j, VECTORS) sums[i][j] = 0;
         #pragma unroll 2
         for (int k = 0; k < STEPS; k++) {
+#if PANEL_BYTES
+          PREFETCH(WEIGHTS, (DIV(n, PANEL) + 1) * (size_t)PANEL_BYTES + (DIV(r, ROWS) * STEPS + k) * PREFETCH_STEP);
+#endif
           Weights b[VECTORS];
           FOR_EACH(j, VECTORS) b[j] = read_weights(k, n, j * WIDTH);
           FOR_EACH(i, ROWS) {

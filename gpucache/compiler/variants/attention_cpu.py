@@ -10,6 +10,7 @@ from gpucache.compiler.variants.variant import Variant
 
 STEP, VECTORS = 6, 2
 """Their product is the vectors of sums. With the operands that fills the 16 registers of AVX2."""
+TILE = 8 * STEP
 BLOCK_BYTES = 64 << 10
 """For a block's queries and sums, which lie on the stack."""
 
@@ -19,11 +20,10 @@ class CpuAttention(Variant):
     file = "attention_cpu.cl"
     vectors: int
     sets: int
-    tile: int
 
     def write(self, writer: KernelWriter, target: Target) -> Kernel:
         operands, width = AttentionOperands(writer), target.vector_width
-        given = {**self.settings(), "WIDTH": width, "STEP": STEP, **operands.common(width, QUERIES)}
+        given = {**self.settings(), "WIDTH": width, "STEP": STEP, "TILE": TILE, **operands.common(width, QUERIES)}
         batch, m, n, depth, _ = operands.extents
         items = target.cpu_items(writer.job.aim(batch * m * n) * depth // 4)
         groups = smaller(batch * ceil_div(m, self.sets * self.vectors * width), items)
@@ -35,4 +35,4 @@ def variants(aimed: Extents[int], target: Target) -> list[Variant]:
     queries = vectors * target.vector_width
     most, sets = max(1, BLOCK_BYTES // (4 * queries * (aimed.depth + aimed.channels))), ceil_div(aimed.m, queries)
     blocks = max(ceil_div(sets, most), min(sets, ceil_div(target.limits.compute_units, aimed.batch)))
-    return [CpuAttention(vectors, ceil_div(sets, blocks), steps * STEP) for steps in (8, 16)]
+    return [CpuAttention(vectors, ceil_div(sets, blocks))]

@@ -15,8 +15,6 @@ from gpucache.compiler.variants.operands import Operands
 from gpucache.compiler.variants.product import Product
 from gpucache.compiler.variants.variant import Variant, power_of_two
 
-SUMS = 12
-"""Vector registers for sums. With the operands that fills the 16 of AVX2."""
 NEAR_CACHE = 24 << 10
 
 
@@ -59,6 +57,7 @@ class CpuGemm(Variant):
             **operands.read_weights(factor, width, panel, unit),
             **operands.destination(width),
         }
+        given |= operands.locate_panels(panel, unit) if _streams_weights(p) else {"PANEL_BYTES": 0}
         if stretch:
             elements = writer.access(src, "src").load(Index.at("(at)", src.size), stretch)
             given["read_stretch(at)"] = operands.as_factors(elements, factor, stretch)
@@ -69,7 +68,8 @@ def variants(p: Product, target: Target) -> list[Variant]:
     width = 1 if _dots(p) else _width(p, target)
     row_bytes = (_most_depth(p) + 16) * (2 if _pairs(p) else p.sum_dtype.itemsize)
     fitting = target.local_memory // row_bytes
-    sums = SUMS - 2 * _pairs(p)  # Pairs need a register for the product.
+    registers = 32 if target.vector_width == 16 else 16  # AVX-512 has twice as many.
+    sums = registers * 3 // 4 - 2 * _pairs(p)  # Pairs need a register for the product.
 
     def waste(m: int, block: tuple[int, int]) -> float:
         """Cycles for the whole product: a step takes its multiplications, its loads or one latency."""
@@ -77,8 +77,10 @@ def variants(p: Product, target: Target) -> list[Variant]:
         steps = ceil_div(m, rows) * ceil_div(p.n, vectors * width)
         return steps * (max(rows * vectors, rows + vectors, 8) + 0.1 * (rows + vectors) + 0.2 * vectors)
 
-    shapes = [(r, v) for r in range(1, 9) for v in (1, 2, 3, 4, 8) if r * v <= sums and r <= max(fitting, 1)]
-    blocks = sorted(((r, v) for r, v in shapes if r == 1 or r * v + v < 16), key=partial(waste, p.m))
+    shapes = [
+        (r, v) for r in range(1, registers // 2 + 1) for v in (1, 2, 3, 4, 8) if r * v <= sums and r <= max(fitting, 1)
+    ]
+    blocks = sorted(((r, v) for r, v in shapes if r == 1 or r * v + v < registers), key=partial(waste, p.m))
     if p.varies and p.constant:  # The vectors decide how the weights are packed.
         _, shared = min(sorted(blocks), key=partial(waste, min(high(p.exact.m), 1 << 16)))
         blocks = [(rows, vectors) for rows, vectors in blocks if vectors == shared]
@@ -106,6 +108,11 @@ def variants(p: Product, target: Target) -> list[Variant]:
         variant(*blocks[0], NEAR_CACHE // 3, by_columns),
     ]
     return list(dict.fromkeys(found))
+
+
+def _streams_weights(p: Product) -> bool:
+    """Whether waiting for them would take a share of the time that shows. With one row, hardware prefetches as well."""
+    return p.constant and p.m > 8 and p.k * p.n * p.weight_dtype.itemsize > NEAR_CACHE
 
 
 def _most_depth(p: Product) -> int:

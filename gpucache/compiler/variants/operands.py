@@ -71,6 +71,13 @@ class Operands:
                     factors = f"({factors} {operator} {numbers})"
         return {"read_weights(k, first, offset)": factors}
 
+    def locate_panels(self, panel: int, unit: int) -> Macros:
+        """Of the weights that `read_weights` reads."""
+        assert self.weights
+        data = packed(self.weights, self.product.weight_dtype, panel, unit)
+        buffer = self.writer.parameters.constant("weights", self.node, data)
+        return {"WEIGHTS": buffer.name, "PANEL_BYTES": data.nbytes // ceil_div(self.product.n, panel)}
+
     def read_column(self, factor: str, count: int) -> Macros:
         """`count` factors along the depth, from weights with no zero point that are packed for matrix units."""
         assert self.weights

@@ -66,6 +66,13 @@ INLINE int local_id(void) { int id; __asm__("mov.u32 %0, %%tid.x;" : "=r"(id)); 
 #define vload1(offset, pointer) (*(pointer))
 #define vstore1(x, offset, pointer) (*(pointer) = (x))
 
+// Asks for the cache line that many bytes into a buffer. It may lie past the end.
+#if defined(__x86_64__) || defined(__aarch64__)
+#define PREFETCH(buffer, bytes) __builtin_prefetch((const void*)((size_t)(buffer) + (bytes)), 0, 2)
+#else
+#define PREFETCH(buffer, bytes)
+#endif
+
 // Vectors
 
 #define BITS_AS(type, x) JOIN_TOKENS(as_, type)(x)
