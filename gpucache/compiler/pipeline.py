@@ -47,7 +47,7 @@ def compile_graph(
                 continue
             progress("building", 0, 1)
             catalog = _catalog(graph, steps.sizes)
-            sources = assemble(steps, kernels, device.target, target, in_parts=True)
+            sources = assemble(steps, kernels, device.target, target, final=True)
             try:
                 model, compiled = with_binaries(sources, workers, memo)
                 break

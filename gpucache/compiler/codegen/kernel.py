@@ -35,6 +35,8 @@ class Kernel:
     groups: Size
     sizes: Mapping[str, Size]
     """What the runtime gives the ints of these names. Empty if the launch is always the same."""
+    may_be_called: bool = True
+    """By another kernel, if it has a single work item. It then declares no local memory."""
 
     def at(self, aim: Aim) -> "Kernel":
         """Launched for those sizes alone."""

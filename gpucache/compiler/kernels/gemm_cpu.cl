@@ -3,6 +3,7 @@
 //
 // ROWS, VECTORS, WIDTH  the sums in registers: each row has that many vectors of that many columns
 // TILE_ROWS, TILE_DEPTH the size of the tile. It has no rows if not even one fits in local memory
+// TILE_SPACE            where it lies: __local, or __private
 // Factor, Weights       the type of the tile's elements, and that of a vector of weights
 // UNIT                  the depth that one step multiplies. It is more than 1 with either of these:
 // PAIRS                   bytes are multiplied as pairs of shorts, which is one instruction on x86
@@ -19,10 +20,11 @@
 // While one panel is multiplied, the next is fetched into the cache a few bytes at each step.
 #define PREFETCH_STEP ((PANEL_BYTES - 1) / (STEPS * ((PASS_ROWS + ROWS - 1) / ROWS)) + 1)
 #define FOR_EACH(i, count) _Pragma("unroll") for (int i = 0; i < count; i++)
+#define IN_TILE(type, n, pointer) VECTOR_AT(TILE_SPACE, VECTOR_OF(type, n), pointer)
 #define gather_row OWN(gather_row)
 
 #if TILE_ROWS
-INLINE void gather_row(PARAMETERS, __local Factor* row, int batch, int m) {
+INLINE void gather_row(PARAMETERS, TILE_SPACE Factor* row, int batch, int m) {
   LOCATE_WINDOW(m);
   for (int k = K; k < STEPS * UNIT; k++) row[k] = 0;
 #if STRETCH
@@ -32,7 +34,7 @@ INLINE void gather_row(PARAMETERS, __local Factor* row, int batch, int m) {
     for (int y = 0; y < WINDOW_HEIGHT; y++) {
       for (int start = 0; start < RUN; start += STRETCH) {
         const int k = min(start, RUN - STRETCH);
-        STORE_LOCAL(Factor, STRETCH, row, y * RUN + k, read_stretch(corner + y * DILATION_Y * SRC_WIDTH * CHANNELS + k));
+        IN_TILE(Factor, STRETCH, row + y * RUN + k) = read_stretch(corner + y * DILATION_Y * SRC_WIDTH * CHANNELS + k);
       }
     }
     return;
@@ -47,7 +49,7 @@ INLINE void gather_row(PARAMETERS, __local Factor* row, int batch, int m) {
 #endif
     for (int start = 0; start < CHANNELS; start += GATHER) {
       const int channel = !K_VARIES && CHANNELS % GATHER ? min(start, CHANNELS - GATHER) : start;
-      STORE_LOCAL(Factor, GATHER, row, tap * CHANNELS + channel, read_tap(m, tap, channel));
+      IN_TILE(Factor, GATHER, row + tap * CHANNELS + channel) = read_tap(m, tap, channel);
     }
   }
 }
@@ -57,11 +59,11 @@ INLINE void gather_row(PARAMETERS, __local Factor* row, int batch, int m) {
 #if PAIRS
 #define Sums VECTOR_OF(int, WIDTH)
 #define Step int
-#define read_row(r, k) LOAD_LOCAL(int, 1, tile[r], 2 * (k))
+#define read_row(r, k) IN_TILE(int, 1, tile[r] + 2 * (k))
 #elif DOTS
 #define Sums VECTOR_OF(Sum, UNIT)
 #define Step Sums
-#define read_row(r, k) ((__local Sums*)tile[r])[k]
+#define read_row(r, k) ((TILE_SPACE Sums*)tile[r])[k]
 #else
 #define Sums VECTOR_OF(Sum, WIDTH)
 #define Step Sum
@@ -84,7 +86,7 @@ KERNEL {
   LEAVE_IF_IDLE();
   WAIT_FOR_INPUTS();
 #if TILE_ROWS
-  LOCAL_MEMORY Factor tile[TILE_ROWS][TILE_DEPTH] ALIGNED_TO(128);
+  TILE_SPACE Factor tile[TILE_ROWS][TILE_DEPTH] ALIGNED_TO(128);
 #endif
   LOCATE_BLOCK();
   const int last_row = min(first_row + BLOCK_ROWS, M), last_column = min(first_column + BLOCK_COLUMNS, N);

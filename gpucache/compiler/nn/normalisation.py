@@ -32,7 +32,8 @@ def local_response(b: Builder, x: Value, radius: int, bias: float, alpha: float,
     channels = x.shape[-1]
     sweep = Sweep.over(channels, 2 * min(radius, high(channels)) + 1, 1, 1, "same")
     squares = b.reshape(e.multiply(b, x, x), (product(x.shape[:-1]), channels))
-    total = b.reshape(b.reduce("sum", windows(b, squares, [sweep], b.constant(0, np.float32)), [2]), x.shape)
+    shifted = b.transpose(windows(b, squares, [sweep], b.constant(0, np.float32)), (0, 2, 1))  # Vectors of channels.
+    total = b.reshape(b.reduce("sum", shifted, [1]), x.shape)
 
     def damped(x: Expr, total: Expr, bias: Expr, alpha: Expr, beta: Expr) -> Expr:
         return x * fn.pow(bias + alpha * total, -beta)

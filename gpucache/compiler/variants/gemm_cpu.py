@@ -1,6 +1,6 @@
 """Products on CPU devices: wide vectors and register blocks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -38,12 +38,15 @@ class CpuGemm(Variant):
         batch, m, n, _, channels = p.exact
         gather, segment = writer.cpu_vectors(src, channels, channels) if self.tile_rows else (1, 0)
         stretch = _stretch(p, gather) if writer.is_dense(src) else 0
+        groups, depth = batch * self.row_blocks * self.column_blocks, ceil_div(_most_depth(p), unit) * unit
+        on_stack = groups == 1 and self.tile_rows * depth * p.sum_dtype.itemsize <= 2 * NEAR_CACHE
         given: dict[str, Size | str] = {
             **p.macros(self.row_blocks, self.column_blocks),
             **self.settings(),
             "BLOCK_ROWS": ceil_div(ceil_div(m, self.rows), self.row_blocks) * self.rows,
             "BLOCK_COLUMNS": ceil_div(ceil_div(n, panel), self.column_blocks) * panel,
-            "TILE_DEPTH": ceil_div(_most_depth(p), unit) * unit,
+            "TILE_DEPTH": depth,
+            "TILE_SPACE": "__private" if on_stack else "__local",
             "FEW_CHANNELS": high(channels) < 8,
             "WIDTH": width,
             "UNIT": unit,
@@ -61,7 +64,7 @@ class CpuGemm(Variant):
         if stretch:
             elements = writer.access(src, "src").load(Index.at("(at)", src.size), stretch)
             given["read_stretch(at)"] = operands.as_factors(elements, factor, stretch)
-        return writer.finish(self.file, batch * self.row_blocks * self.column_blocks, 1, given)
+        return replace(writer.finish(self.file, groups, 1, given), may_be_called=on_stack)
 
 
 def variants(p: Product, target: Target) -> list[Variant]:
