@@ -1,6 +1,7 @@
 """Non-maximum suppression. Boxes are rows of (top, left, bottom, right)."""
 
 import heapq
+from collections import Counter
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -12,33 +13,57 @@ from gpucache_schema import Arguments
 Array: TypeAlias = NDArray[Any]
 
 
-def _overlaps(boxes: Array, box: Array) -> Array:
-    """Intersection over union. A box without an area overlaps nothing."""
-    areas, area = ((b[..., 2] - b[..., 0]) * (b[..., 3] - b[..., 1]) for b in (boxes, box))
-    sides = np.maximum(np.minimum(boxes[:, 2:], box[2:]) - np.maximum(boxes[:, :2], box[:2]), 0)
-    shared = sides[:, 0] * sides[:, 1]
-    with np.errstate(all="ignore"):
-        return np.where((areas > 0) & (area > 0), shared / (area + areas - shared), 0)
+BLOCK = 64
+"""Candidates that are compared with each other at once. A call of NumPy costs more than that many overlaps."""
+
+
+def _sides(boxes: Array) -> Array:
+    """Rows of the tops, the lefts, the bottoms, the rights and the areas."""
+    top, left, bottom, right = boxes.T
+    return np.stack([top, left, bottom, right, (bottom - top) * (right - left)])
+
+
+def _overlaps(first: Array, second: Array) -> Array:
+    """Intersection over union, of the `_sides` of each first box with each second. One without an area has none."""
+    first, second = first[:, :, None], second[:, None]
+    height, width = np.maximum(np.minimum(first[2:4], second[2:4]) - np.maximum(first[:2], second[:2]), 0)
+    shared = height * width
+    solid = (first[4] > 0) & (second[4] > 0)
+    return np.divide(shared, first[4] + second[4] - shared, out=np.zeros_like(shared), where=solid)
 
 
 def _best_first(scores: Array) -> Array:
     return np.argsort(-scores, kind="stable")
 
 
-def _suppress(boxes: Array, scores: Array, limit: int, least_score: float, most_overlap: float) -> Array:
-    """The indices of the boxes that survive, the best first."""
-    left = np.flatnonzero(scores >= np.float32(least_score))
-    left = left[_best_first(scores[left])]
-    kept: list[int] = []
-    while left.size and len(kept) < limit:
-        kept.append(left[0])
-        left = left[1:][_overlaps(boxes[left[1:]], boxes[left[0]]) <= np.float32(most_overlap)]
-    return np.array(kept, np.intp)
+def _suppress(
+    boxes: Array, scores: Array, limit: int, per_class: int, least_score: float, most_overlap: float
+) -> tuple[Array, Array]:
+    """The rows and the classes of those that survive, the best first. Only boxes of one class suppress each other."""
+    rows, classes = np.divmod(np.flatnonzero(scores >= np.float32(least_score)), scores.shape[1])
+    order = np.lexsort((classes, -scores[rows, classes]))
+    rows, classes, sides = rows[order], classes[order], _sides(boxes[rows[order]])
+    kept, counts = list[int](), Counter[int]()
+    for start in range(0, len(order), BLOCK):
+        if len(kept) >= limit:
+            break
+        block, earlier = np.arange(start, min(start + BLOCK, len(order))), len(kept)
+        rivals = np.concatenate([np.array(kept, np.intp), block])
+        apart = _overlaps(sides[:, rivals], sides[:, block]) <= np.float32(most_overlap)
+        apart |= classes[rivals, None] != classes[block]
+        alive = np.all(apart[:earlier], axis=0)
+        for place, label in enumerate(classes[block].tolist()):
+            if alive[place] and counts[label] < per_class and len(kept) < limit:
+                kept.append(start + place)
+                counts[label] += 1
+                alive &= apart[earlier + place]
+    return rows[kept], classes[kept]
 
 
 class _Candidate(float):
     """A box's negated score, which alone decides its place in a heap."""
 
+    __slots__ = ("box", "compared")
     box: int
     compared: int
     """How many of the kept boxes have lowered its score already."""
@@ -55,21 +80,24 @@ def _soft_suppress(
         candidate.box, candidate.compared = box, compared
         heapq.heappush(heap, candidate)
 
-    for box in np.flatnonzero(scores > least_score).tolist():
-        push(box, scores[box], 0)
-    kept, kept_scores, suppressed = list[int](), list[float](), np.zeros(len(boxes), bool)
+    rows = np.flatnonzero(scores > least_score)
+    sides, suppressed = _sides(boxes[rows]), np.zeros(len(rows), bool)
+    for box, score in enumerate(scores[rows].tolist()):
+        push(box, score, 0)
+    kept, kept_scores, decays = list[int](), list[float](), list[Array]()
     while heap and len(kept) < limit:
         best, compared = heapq.heappop(heap), len(kept)
         if suppressed[best.box]:
             continue
         score = np.float32(-best)
-        if sigma > 0:
-            overlaps = _overlaps(boxes[kept[best.compared :]], boxes[best.box])[::-1]
-            score = np.multiply.reduce(np.exp(-0.5 / sigma * overlaps * overlaps), initial=score)
+        for decay in reversed(decays[best.compared :]):
+            score *= decay[best.box]
         if score == -best:
-            kept.append(best.box)
+            kept.append(rows[best.box])
             kept_scores.append(-best)
-            suppressed |= _overlaps(boxes, boxes[best.box]) >= most_overlap
+            (overlaps,) = _overlaps(sides[:, best.box, None], sides)
+            suppressed |= overlaps >= most_overlap
+            decays += [np.exp(-0.5 / sigma * overlaps * overlaps)] if sigma > 0 else []
         if score > least_score:  # Even a box that was just kept: it suppresses itself, unless it has no area.
             push(best.box, float(score), compared)
     return kept, kept_scores
@@ -87,16 +115,14 @@ def detections(arguments: Arguments) -> Callable[[list[Array]], list[Array]]:
     limit, labels, per_class = (int(settings[name]) for name in ("limit", "labels", "per_class"))
     thresholds = settings["least_score"], settings["most_overlap"]
 
+    @np.errstate(all="ignore")
     def run(inputs: list[Array]) -> list[Array]:
         boxes, scores = inputs
         if per_class:
-            found = [_suppress(boxes, column, per_class, *thresholds) for column in scores.T]
-            rows, classes = np.concatenate(found), np.repeat(np.arange(len(found)), [len(kept) for kept in found])
-            best = _best_first(scores[rows, classes])[:limit]
-            rows, classes = rows[best], classes[best]
-            count, places = len(best), np.arange(len(best))
+            rows, classes = _suppress(boxes, scores, limit, per_class, *thresholds)
+            count, places = len(rows), np.arange(len(rows))
         else:
-            kept = _suppress(boxes, scores.max(1), limit, *thresholds)
+            kept, _ = _suppress(boxes, scores.max(1, keepdims=True), limit, limit, *thresholds)
             best = _best_first(scores[kept])[:, :labels]
             rows, classes = np.repeat(kept, best.shape[1]), best.reshape(-1)
             count, places = len(kept), (np.arange(len(kept))[:, None] * labels + np.arange(best.shape[1])).reshape(-1)
@@ -114,6 +140,7 @@ def non_max_suppression(arguments: Arguments) -> Callable[[list[Array]], list[Ar
     The limit is an argument or, if it varies, a fourth input.
     """
 
+    @np.errstate(all="ignore")
     def run(inputs: list[Array]) -> list[Array]:
         corners, scores, (most_overlap, least_score, sigma), *varying = inputs
         limit = int(varying[0] if varying else arguments.scalars()["limit"])
