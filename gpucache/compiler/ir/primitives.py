@@ -126,6 +126,17 @@ class Scan:
 
 
 @dataclass(frozen=True)
+class Sort:
+    """[rows, length] to int32 [rows, 2, length], of which [row, 0, :count] are the row's first indices in stable order.
+
+    The rest is room to work in. NaN comes last.
+    """
+
+    count: Size
+    descending: bool
+
+
+@dataclass(frozen=True)
 class Scatter:
     """[count, length], from keys, rows and a start of rank 0. Row k combines the start with the rows whose key is k."""
 
@@ -241,7 +252,7 @@ class Require:
 
 
 OnHost: TypeAlias = Host | Count | Require
-InOrder: TypeAlias = Scan | Scatter
+InOrder: TypeAlias = Scan | Scatter | Sort
 """Only a CPU has kernels for these, which store nothing but their own output, densely."""
 Products: TypeAlias = Conv | MatMul | Attention
 """Their kernels run their own loops, and give each result to the elementwise code after it."""

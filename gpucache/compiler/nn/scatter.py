@@ -15,7 +15,7 @@ from gpucache.compiler.expressions import (
 from gpucache.compiler.ir import Builder, Value
 from gpucache.compiler.ir.primitives import Scatter
 from gpucache.compiler.nn.gather import clamped
-from gpucache.compiler.nn.sorting import argsort, bisect
+from gpucache.compiler.nn.sorting import bisect, parallel_sort
 from gpucache.compiler.sizes import Size, at_most, ceil_div, larger, product
 
 SHORT = 16
@@ -63,7 +63,7 @@ def parallel_scatter(b: Builder, op: Scatter, *inputs: Value, count: Size) -> Va
     if at_most(length, SHORT):
         return b.compute(from_each, rows.dtype, (count, width), **operands)
     if not op.sorted:
-        operands["order"] = b.reshape(argsort(b, b.reshape(keys, (1, length)), length), [length])
+        operands["order"] = b.reshape(parallel_sort(b, b.reshape(keys, (1, length)), length), [length])
     return b.compute(from_sorted, rows.dtype, (count, width), **operands)
 
 

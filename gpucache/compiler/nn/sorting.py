@@ -7,6 +7,7 @@ import numpy as np
 
 from gpucache.compiler.expressions import Array, Coordinates, Expr, branch, for_loop, functions as fn, where, while_loop
 from gpucache.compiler.ir import Builder, Value
+from gpucache.compiler.ir.primitives import Sort
 from gpucache.compiler.nn import arrays
 from gpucache.compiler.sizes import Size, at_most, ceil_div, high, smaller, typical
 
@@ -32,7 +33,16 @@ def beats(item: Expr, rival: Expr, largest: bool) -> Expr:
 
 
 def argsort(b: Builder, keys: Value, count: Size, *, descending: bool = False) -> Value:
-    """The first `count` indices of each row of `keys` in sorted order.
+    """The first `count` indices of each row of `keys` in sorted order."""
+    rows, length = keys.shape
+    if keys.data is not None or keys.size == 0 or count == 0:  # The parallel form can be folded.
+        return arrays.part(b, parallel_sort(b, keys, count, descending), 1, 0, count)
+    halves = b.add(Sort(count, descending), [keys], [b.placeholder(np.int32, (rows, 2, length))]).output
+    return b.view(halves, (rows, count), (2 * length, 1))
+
+
+def parallel_sort(b: Builder, keys: Value, count: Size, descending: bool = False) -> Value:
+    """Indices in the shape of the keys, of which only each row's first `count` mean anything.
 
     Every pass is the same kernel. It merges neighbouring runs, and each element finds its source by bisection.
     """
@@ -41,7 +51,7 @@ def argsort(b: Builder, keys: Value, count: Size, *, descending: bool = False) -
     for power in range(max(high(length) - 1, 0).bit_length()):
         run = b.constant(1 << power, np.int32)
         order = b.compute(partial(_merged, count, descending), np.int32, keys.shape, keys=keys, order=order, run=run)
-    return arrays.part(b, order, 1, 0, count)
+    return order
 
 
 def _merged(count: Size, descending: bool, at: Coordinates, keys: Array, order: Array, run: Array) -> Expr:

@@ -1,10 +1,10 @@
-"""A GPU has no use for a work item that takes many elements in order. Its scans and scatters become parallel steps."""
+"""A GPU has no use for a work item that takes many elements in order. Its scans, scatters and sorts become parallel."""
 
 from gpucache.compiler.ir import Block, Builder, Node
-from gpucache.compiler.ir.primitives import Scan, Scatter, View
-from gpucache.compiler.ir.strides import dense_strides
+from gpucache.compiler.ir.primitives import InOrder, Scan, Sort
 from gpucache.compiler.nn.scan import parallel_scan
 from gpucache.compiler.nn.scatter import parallel_scatter
+from gpucache.compiler.nn.sorting import parallel_sort
 from gpucache.compiler.target import Target
 
 
@@ -14,13 +14,16 @@ def parallelise(block: Block, target: Target) -> None:
 
 
 def _steps(node: Node) -> list[Node]:
-    if not isinstance(node.op, Scan | Scatter):
+    if not isinstance(node.op, InOrder):
         return [node]
     b, out = Builder(), node.output
     b.origin = node.origin
     if isinstance(node.op, Scan):
         result = parallel_scan(b, node.inputs[0], node.op.exclusive)
+    elif isinstance(node.op, Sort):
+        order = parallel_sort(b, node.inputs[0], node.op.count, node.op.descending)
+        result = b.view(order, out.shape, (out.shape[2], 0, 1))
     else:
         result = parallel_scatter(b, node.op, *node.inputs, count=out.shape[0])
-    b.add(View(dense_strides(out.shape)), [result], [out])
+    b.redefine(out, result)
     return b.block.nodes

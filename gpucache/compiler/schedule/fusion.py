@@ -20,6 +20,7 @@ from gpucache.compiler.ir.primitives import (
     Reduce,
     Scan,
     Scatter,
+    Sort,
     Update,
     View,
 )
@@ -219,7 +220,7 @@ class _Fusion:
                 return use
             case Update():
                 return _Use(group, ELSEWHERE)
-            case Scan() | Scatter():  # Code before them runs faster in a kernel of its own, in vectors on all cores.
+            case Scan() | Scatter() | Sort():  # Code before them runs faster by itself, in vectors on all cores.
                 return _Use(group, ELSEWHERE, 2)
             case Reduce():
                 return _Use(group, IN_STEP if is_plural(use.span) else ELSEWHERE)

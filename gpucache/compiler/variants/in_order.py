@@ -1,4 +1,4 @@
-"""Scans and scatters on a CPU, where a work item takes its elements one after another."""
+"""Scans, scatters and sorts on a CPU, where a work item takes its elements one after another."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,8 @@ from gpucache.compiler.codegen.index import Index
 from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
 from gpucache.compiler.expressions.tree import Variable, register
 from gpucache.compiler.ir import Node
-from gpucache.compiler.ir.primitives import Scan, Scatter
+from gpucache.compiler.ir.primitives import Scan, Scatter, Sort
+from gpucache.compiler.nn.sorting import beats
 from gpucache.compiler.sizes import smaller
 from gpucache.compiler.target import Target
 from gpucache.compiler.variants.variant import Variant
@@ -62,6 +63,27 @@ class Scattered(Variant):
         return writer.finish(self.file, smaller(count, max(min(items, job.aim(length) // 4), 1)), 1, given)
 
 
+@dataclass(frozen=True)
+class Merged(Variant):
+    file = "sort.cl"
+
+    def write(self, writer: KernelWriter, target: Target) -> Kernel:
+        node, job = writer.job.group.anchor, writer.job
+        assert node and isinstance(node.op, Sort)
+        (keys,), (rows, _, length) = node.inputs, node.output.shape
+        item, rival = (Variable(register(keys.dtype), ()) for _ in range(2))
+        ahead = beats(item, rival, node.op.descending)
+        given: Macros = {
+            **{"ROWS": rows, "LENGTH": length, "COUNT": node.op.count, "Key": ctype.register(keys.dtype)},
+            "BEATS": writer.syntax.printer(1).expression(ahead, {item: "item", rival: "rival"}, ()),
+            "read_key(row, column)": writer.read(keys, Index("(row)", "(column)", length), 1, "keys"),
+            "ORDER": writer.parameters.tensor("dst", job.destination, written=True).name,
+        }
+        return writer.finish(self.file, smaller(rows, target.cpu_items(64 * job.aim(keys.size))), 1, given)
+
+
 def variants(node: Node) -> list[Variant]:
+    if isinstance(node.op, Sort):
+        return [Merged()]
     family = Sums if isinstance(node.op, Scan) else Scattered
     return [family(ctype.widest(16, node.output.shape[-1]))]

@@ -7,8 +7,8 @@
 // come back as two powers of 2, so that the result can overflow and be denormal.
 #define DEFINE_EXPONENTIALS(n) \
   INLINE float##n exp_series##n(float##n r) { \
-    const float##n tail = 1.0f / 24 + r * (1.0f / 120 + r * (1.0f / 720 + r * (1.0f / 5040))); \
-    return r + r * r * (0.5f + r * (1.0f / 6 + r * tail)); \
+    const float##n square = r * r, tail = (1.0f / 24 + r * (1.0f / 120)) + square * (1.0f / 720 + r * (1.0f / 5040)); \
+    return r + square * ((0.5f + r * (1.0f / 6)) + square * tail); \
   } \
   OVERLOADED float##n c_exp(float##n x) { \
     const int##n vanishes = x < -104.0f; \
