@@ -1,10 +1,12 @@
-"""Builtin ops on floats and integers, each by itself, at sizes that real models have."""
+"""Ops, each by itself, at sizes that real models have."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+
+from gpucache.frontends.tflite.file.writer import QuantSpec
 
 RANDOM = np.random.default_rng(0)
 IMAGE, TOKENS, VOCABULARY, ANCHORS = (1, 112, 112, 64), (1, 384, 768), 128_256, 672_000
@@ -18,9 +20,23 @@ COMPARISONS = "EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL NOT_EQUAL"
 
 
 class Fed(NamedTuple):
-    """An input of the model. Any other operand is a constant, and a list or an int is int32."""
+    """An input of the model. Any other operand is a constant, and a list or an int is int32. None is absent."""
 
     array: NDArray[Any]
+    quant: QuantSpec = None
+
+
+class Stored(NamedTuple):
+    """A constant that is quantized."""
+
+    array: NDArray[Any]
+    quant: QuantSpec
+
+
+class State(NamedTuple):
+    """A variable tensor of floats."""
+
+    shape: tuple[int, ...]
 
 
 class Case(NamedTuple):
@@ -29,6 +45,8 @@ class Case(NamedTuple):
     operands: Sequence[Any]
     outputs: Sequence[DTypeLike]
     options: dict[str, Any]
+    quant: QuantSpec = None
+    """Of the outputs."""
 
 
 def case(op: str, *operands: Any, remark: str = "", gives: Sequence[DTypeLike] = (np.float32,), **options: Any) -> Case:
@@ -157,6 +175,91 @@ def indexing() -> Iterator[Case]:
     yield case("UNIQUE", ids, gives=["i4", "i4"], idxOutType=INT32)
 
 
+def quantized() -> Iterator[Case]:
+    def in_bytes(op: str, *operands: Any, quant: QuantSpec = (0.1, -3), **options: Any) -> Case:
+        return Case(op, "int8", operands, [np.int8], options, quant)
+
+    def fed(*shape: int) -> Fed:
+        return Fed(RANDOM.integers(-128, 128, shape, np.int8), (0.1, -3))
+
+    def trained(*shape: int, outputs: int) -> tuple[Stored, Stored]:
+        values, bias = RANDOM.integers(-127, 128, shape, np.int8), RANDOM.integers(-999, 999, outputs, np.int32)
+        return Stored(values, (4e-4, 0)), Stored(bias, (4e-5, 0))
+
+    x, small, tokens, plain = fed(*IMAGE), fed(1, 56, 56, 64), fed(*TOKENS), dict[str, Any](strideH=1, strideW=1)
+    yield in_bytes("CONV_2D", small, *trained(64, 3, 3, 64, outputs=64), **plain)
+    yield in_bytes("DEPTHWISE_CONV_2D", x, *trained(1, 3, 3, 64, outputs=64), depthMultiplier=1, **plain)
+    yield in_bytes("FULLY_CONNECTED", tokens, *trained(768, 768, outputs=768))
+    yield in_bytes("BATCH_MATMUL", fed(12, 384, 64), fed(12, 64, 384), quant=(10.0, 0))
+    yield from (in_bytes(op, x, fed(*IMAGE), quant=(1.0, 5)) for op in ("ADD", "SUB", "MUL"))
+    yield from (in_bytes(op, x, filterHeight=3, filterWidth=3, **plain) for op in ("AVERAGE_POOL_2D", "MAX_POOL_2D"))
+    yield from (in_bytes(op, x) for op in ("HARD_SWISH", "LEAKY_RELU", "RELU6", "GELU"))
+    yield from (in_bytes("LOGISTIC", x, quant=(1 / 256, -128)), in_bytes("TANH", x, quant=(1 / 128, 0)))
+    yield in_bytes("SOFTMAX", fed(12, 384, 384), quant=(1 / 256, -128), beta=1.0)
+    yield in_bytes("MEAN", x, [1, 2], quant=(0.01, 0))
+    yield in_bytes("RESIZE_BILINEAR", small, [112, 112])
+    yield in_bytes("QUANTIZE", floats(*IMAGE))
+    yield case("DEQUANTIZE", x, remark="int8")
+    for remark, rows in (("int8 weights", floats(*TOKENS)), ("int8 weights, one row", floats(1, 2048))):
+        outputs, inputs = (768, 768) if rows.array.ndim == 3 else (8192, 2048)
+        yield case("FULLY_CONNECTED", rows, trained(outputs, inputs, outputs=outputs)[0], None, remark=remark)
+
+
+def recurrent() -> Iterator[Case]:
+    steps, features, units, tanh = 100, 80, 256, dict[str, Any](fusedActivationFunction=4)
+
+    def lstm() -> list[Any]:
+        matrices = [weights(units, size) for size in (features, units) for _ in range(4)]
+        return [*matrices, None, None, None, *(weights(units) for _ in range(4)), None, None]
+
+    def rnn() -> list[Any]:
+        return [weights(units, features), weights(units, units) / 2, weights(units), State((1, units))]
+
+    x, two = floats(1, steps, features), [State((1, units))] * 2
+    yield case("UNIDIRECTIONAL_SEQUENCE_LSTM", x, *lstm(), *two, **tanh)
+    both = *lstm(), *lstm(), *two, *two, *[None] * 9
+    yield case("BIDIRECTIONAL_SEQUENCE_LSTM", x, *both, mergeOutputs=True, timeMajor=False, **tanh)
+    yield case("LSTM", floats(32, features), *lstm(), *[State((32, units))] * 2, **tanh)
+    yield case("UNIDIRECTIONAL_SEQUENCE_RNN", x, *rnn(), **tanh)
+    yield case("BIDIRECTIONAL_SEQUENCE_RNN", x, *rnn(), *rnn(), None, None, None, mergeOutputs=True, **tanh)
+    yield case("RNN", floats(1, features), *rnn(), **tanh)
+    yield case(
+        "SVDF", floats(32, 256), weights(512, 256), weights(512, 32), weights(512), State((32, 512 * 32)), rank=1
+    )
+
+
+def detection() -> Iterator[Case]:
+    """As SSD gives them, with a few anchors in a hundred over the threshold."""
+    count, limits = 1917, (100, np.float32(0.5), np.float32(0.3))
+    centres, sizes = RANDOM.random((count, 2), np.float32), RANDOM.random((count, 2), np.float32) / 4 + np.float32(0.1)
+    boxes, scores = Fed(np.hstack([centres, centres + sizes])), Fed(RANDOM.random(count, np.float32) ** 4)
+    yield case("NON_MAX_SUPPRESSION_V4", boxes, scores, *limits, gives=["i4", "i4"])
+    yield case("NON_MAX_SUPPRESSION_V5", boxes, scores, *limits, np.float32(0.5), gives=["i4", "f4", "i4"])
+    inputs = (
+        Fed(weights(1, count, 4)),
+        Fed(RANDOM.random((1, count, 91), np.float32) ** 999),
+        np.hstack([centres, sizes]),
+    )
+    options: dict[str, Any] = {"num_classes": 90, "max_detections": 25, "max_classes_per_detection": 1}
+    options |= {"nms_score_threshold": 0.3, "nms_iou_threshold": 0.6, "detections_per_class": 100}
+    options |= {"y_scale": 10.0, "x_scale": 10.0, "h_scale": 5.0, "w_scale": 5.0}
+    for remark, regular in (("fast", False), ("by class", True)):
+        yield case(
+            "TFLite_Detection_PostProcess", *inputs, gives=["f4"] * 4, remark=remark, use_regular_nms=regular, **options
+        )
+
+
+def others() -> Iterator[Case]:
+    spectrum = Fed(floats(400, 257, 2).array.view(np.complex64)[..., 0])
+    yield from (case(op, spectrum) for op in ("COMPLEX_ABS", "IMAG", "REAL"))
+    yield case("BITCAST", floats(*IMAGE), gives=["i4"])
+    yield case("RANGE", np.int32(0), Fed(np.array(500_000, np.int32)), np.int32(1), gives=["i4"])
+    yield case("LSH_PROJECTION", weights(64, 8), below(1 << 20, 200, 2), gives=["i4"], type=2)
+    bags = Fed(np.stack(np.divmod(np.arange(4096, dtype=np.int32), 16), axis=1))
+    lookups = below(30_000, 4096), bags, [256, 16], floats(4096), weights(30_000, 64)
+    yield case("EMBEDDING_LOOKUP_SPARSE", *lookups, combiner=1)
+
+
 def cases() -> Iterator[Case]:
-    for family in (elementwise, layers, reductions, movement, indexing):
+    for family in (elementwise, layers, reductions, movement, indexing, quantized, recurrent, detection, others):
         yield from family()

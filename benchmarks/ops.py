@@ -1,6 +1,6 @@
 """Time single ops beside LiteRT, with XNNPACK on all cores, and list the slowest first.
 
-Both are timed from host arrays to host arrays, once their results agree. NAMES choose ops; the default is all.
+Both are timed from host arrays to host arrays, once their results agree. NAMES choose ops or remarks.
 """
 
 import os
@@ -13,7 +13,7 @@ from typing import Any
 import click
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
-from op_cases import Case, Fed, cases
+from op_cases import Case, Fed, State, Stored, cases
 from workloads import xnnpack_runner
 
 import gpucache
@@ -36,7 +36,7 @@ TURNS = 3
 def main(names: Sequence[str], seconds: float, **chosen: Any) -> None:
     results = []
     with tempfile.TemporaryDirectory() as folder:
-        for case in (case for case in cases() if not names or case.op in names):
+        for case in (case for case in cases() if not names or {case.op, case.remark} & set(names)):
             ours, theirs = measure(case, Path(folder), seconds, chosen)
             results.append((f"{case.op} {case.remark}".strip(), ours, theirs))
             output.note("  ".join(cells(*results[-1])))
@@ -58,7 +58,7 @@ def measure(case: Case, folder: Path, budget: float, chosen: dict[str, Any]) -> 
     litert = xnnpack_runner(source, arrays, os.cpu_count() or 1)
     with gpucache.load(source, cache=folder / "cache.db", **chosen) as model:
         for got, expected in zip(model.run(*arrays).values(), litert(), strict=True):
-            if (error := relative_error(got, expected)) > default_tolerance("fp32", False):
+            if (error := relative_error(got, expected)) > default_tolerance("fp32", "int8" in case.remark):
                 sys.exit(f"{case.op} {case.remark} is off by {error:.2g}")
         sides: list[Callable[[], object]] = [lambda: model.run(*arrays), litert]
         turns = [[median_seconds(side, budget / TURNS / 2) for side in sides] for _ in range(TURNS)]
@@ -67,13 +67,22 @@ def measure(case: Case, folder: Path, budget: float, chosen: dict[str, Any]) -> 
 
 
 def written(case: Case, shapes: Sequence[Sequence[int]]) -> bytes:
-    writer, inputs = ModelWriter(), []
-    for position, x in enumerate(case.operands):
-        if isinstance(x, Fed):
-            inputs.append(writer.input(f"in{position}", x.array.shape, x.array.dtype))
-        else:
-            inputs.append(writer.constant(np.array(x, np.int32) if isinstance(x, int | list) else x))
-    outputs = [writer.tensor(shape, dtype) for shape, dtype in zip(shapes, case.outputs, strict=True)]
+    writer = ModelWriter()
+
+    def operand(position: int, x: Any) -> int:
+        match x:
+            case None:
+                return -1
+            case Fed(array, quant):
+                return writer.input(f"in{position}", array.shape, array.dtype, quant)
+            case Stored(array, quant):
+                return writer.constant(array, quant)
+            case State(shape):
+                return writer.tensor(shape, variable=True)
+        return writer.constant(np.array(x, np.int32) if isinstance(x, int | list) else x)
+
+    inputs = [operand(position, x) for position, x in enumerate(case.operands)]
+    outputs = [writer.tensor(shape, dtype, case.quant) for shape, dtype in zip(shapes, case.outputs, strict=True)]
     writer.node(case.op, inputs, outputs, **case.options)
     return writer.finish({f"out{position}": index for position, index in enumerate(outputs)})
 
