@@ -5,16 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gpucache.build.features import FeatureQuery
-from gpucache.build.workers import Workers
 from gpucache.compiler.ir.primitives import Weights
 from gpucache.compiler.variants.stencil import PATCHES, Stencil
-from gpucache_runtime import Device, find_device
-from gpucache_runtime.drivers.registry import drivers
+from gpucache_runtime import Device
 from gpucache_schema import DataType, Layout, Lifetime, Storage
 from gpucache_schema.tensor import Slices
 from support import families
-from support.graphs import Cases, DictMemo, opencl_device, small_gpu
+from support.graphs import Cases, opencl_device, small_gpu
 
 STORAGES = ["auto", *(storage.name.lower() for storage in Storage)]
 BUFFERS = ("auto", "buffer")
@@ -28,21 +25,6 @@ IMAGES_ON_A_CPU = {
 }
 """A CPU's drivers build kernels with images slowly, so there each storage gets one precision and a GPU's variants."""
 TOLERANCES = {"fp32": 1e-5, "mixed": 3e-3, "fp16": 1e-2}
-
-
-@pytest.fixture(scope="module", params=["opencl", "cuda"])
-def device(request):
-    """The default hardware, through each driver that has a compiler for it."""
-    found = find_device().through(drivers()[request.param])
-    if not found or found.compiler.obstacle(found.adapter):
-        pytest.skip("needs an NVIDIA GPU")
-    return found
-
-
-@pytest.fixture(scope="module")
-def features(device):
-    with Workers(device) as workers:
-        return FeatureQuery(workers, DictMemo()).result()
 
 
 def skip_without(device, storage):

@@ -1,11 +1,13 @@
 """The kernels for NVIDIA's matrix units. Without such a card they are only built."""
 
 from itertools import count
+from operator import add, mul
 
 import numpy as np
 import pytest
 
 from gpucache.compiler.ir.primitives import Weights, Window
+from gpucache.compiler.nn.elementwise import sigmoid
 from gpucache.compiler.variants.weights import Swizzle
 from gpucache_runtime import find_device
 from gpucache_runtime.drivers.cuda.compiler import cubin
@@ -89,6 +91,50 @@ def test_hoppers_attention_is_right(choice, hopper):
 
     model = c.source_only(hopper, pick, hopper.compiler.features(hopper.adapter), precision="mixed")
     assert sum("warpgroups=True" in operation.variant for operation in model.operations()) == 4
+    c.check(model, tolerance=3e-3)
+
+
+def bottlenecks(c):
+    """With windows of both sizes and strides, a first convolution over a window, and images that no tile divides."""
+    for name, shape, first, channels, window, size, outputs in (
+        ("residual", (2, 19, 17, 24), Window(), 96, Window((3, 3), before=(1, 1)), (19, 17), 24),
+        ("strided", (1, 31, 30, 16), Window(), 48, Window((3, 3), (2, 2), before=(1, 0)), (16, 15), 35),
+        ("large", (3, 9, 9, 40), Window(), 16, Window((5, 5), (1, 2), before=(2, 2)), (9, 5), 80),
+        ("stem", (1, 16, 18, 4), Window((3, 3), before=(1, 1)), 32, Window((3, 3)), (14, 16), 16),
+    ):
+        x, data = c.input(shape)
+        grow, shrink = c.random((channels, *first.size, shape[3])) / 4, c.random((outputs, 1, 1, channels))
+        filters, bias = c.random((*window.size, channels)), c.random(channels)
+        y = c.map(lambda a, b: families.relu(a + b), c.b.conv(x, Weights(grow), first, shape[1:3]), c.b.constant(bias))
+        y = c.b.depthwise(y, c.b.constant(filters), window, size)
+        y = c.b.dense(c.map(mul, y, c.map(sigmoid, y)), Weights(shrink))
+        wide = np.maximum(families.convolve(data, grow, first, shape[1:3]) + bias, 0)
+        wide = np.einsum("byxijc,ijc->byxc", families.windows(wide, window, size), filters)
+        expected = wide / (1 + np.exp(-wide)) @ shrink[:, 0, 0].T
+        c.expect(name, *((c.map(add, y, x), expected + data) if name == "residual" else (y, expected)))
+
+
+def fused_bottlenecks(device, features, seed, monkeypatch):
+    monkeypatch.setattr("gpucache.compiler.passes.bottlenecks.MIN_ELEMENTS", 0)
+    c, rng = Cases(), np.random.default_rng(seed)
+    bottlenecks(c)
+    model = c.source_only(device, lambda options: options[rng.integers(len(options))], features, precision="mixed")
+    assert [operation.variant.split()[0] for operation in model.operations()] == ["bottleneck"] * 4
+    return c, model
+
+
+@needs_nvrtc
+def test_a_bottleneck_is_one_launch_within_the_limits(monkeypatch):
+    device = find_target("sm_87")
+    _, model = fused_bottlenecks(device, device.compiler.features(device.adapter), 0, monkeypatch)
+    cubins.check_limits(model, [cubin(program, device.info) for program in model.programs], "sm_87")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_bottlenecks_are_right(seed, device, features, monkeypatch):
+    if "mma" not in features:
+        pytest.skip("no matrix units")
+    c, model = fused_bottlenecks(device, features, seed, monkeypatch)
     c.check(model, tolerance=3e-3)
 
 

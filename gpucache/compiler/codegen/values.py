@@ -6,7 +6,7 @@ in pieces.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -168,6 +168,15 @@ class Values:
             kind = ctype.vector(ctype.register(out.dtype), width)
             names[out] = printer.let(kind, ctype.narrowed(out.dtype, width, result))
         return [*printer.lines, f"return {names.get(value) or self.read(value, index, width, 'src')};"]
+
+    def applied(self, op: Elementwise, width: int, first: str, others: Iterable[tuple[str, int]]) -> list[str]:
+        """Statements that return `op` of the vector `first`, and of other operands given as their code and width."""
+        printer, variables, vectors = self.syntax.printer(width), {op.operands[0]: first}, [op.operands[0]]
+        for operand, (code, lanes) in zip(op.operands[1:], others, strict=True):
+            variables[operand] = printer.let(ctype.vector(ctype.register(operand.dtype), lanes), code)
+            vectors += [operand] if lanes > 1 else []
+        result = printer.expression(op.body, variables, vectors)
+        return [*printer.lines, f"return {result};"]
 
     def read_checked(
         self, value: Value, at: Sequence[str], checked: Sequence[int], fill: str, width: int, hint: str, segment: Size

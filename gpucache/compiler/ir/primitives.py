@@ -227,6 +227,24 @@ class Attention:
     """Its first operand is the product of a query and a key."""
 
 
+@dataclass(frozen=True, eq=False)
+class Bottleneck:
+    """Two convolutions of floats with a depthwise one between them, whose results are never stored.
+
+    The inputs are the source, the depthwise filters, and the other operands of the two activations. Those are
+    constants, with one element or one for each channel.
+    """
+
+    expansion: Conv
+    size: tuple[int, int]
+    """The height and width of its result."""
+    activation: Elementwise
+    window: Window
+    filtered_activation: Elementwise
+    projection: Conv
+    """Its window is one pixel."""
+
+
 @dataclass(frozen=True)
 class Host:
     """Work for the named executor on the host. `arguments` holds its scalars and objects, and no refs."""
@@ -254,7 +272,7 @@ class Require:
 OnHost: TypeAlias = Host | Count | Require
 InOrder: TypeAlias = Scan | Scatter | Sort
 """Only a CPU has kernels for these, which store nothing but their own output, densely."""
-Products: TypeAlias = Conv | MatMul | Attention
+Products: TypeAlias = Conv | MatMul | Attention | Bottleneck
 """Their kernels run their own loops, and give each result to the elementwise code after it."""
 Basic: TypeAlias = (
     View | Elementwise | Compute | Pad | Concat | Update | Reduce | InOrder | Products | Depthwise | OnHost

@@ -5,6 +5,7 @@ from functools import partial
 
 from gpucache.compiler.ir import Block, Graph
 from gpucache.compiler.passes.attention import find_attention
+from gpucache.compiler.passes.bottlenecks import find_bottlenecks
 from gpucache.compiler.passes.computes import expand_to_computes
 from gpucache.compiler.passes.dead_nodes import drop_dead_nodes
 from gpucache.compiler.passes.few_channels import widen_pixels
@@ -28,4 +29,5 @@ def optimise(graph: Graph, target: Target) -> None:
     apply(partial(parallelise, target=target), merge_views, drop_dead_nodes, find_attention, drop_dead_nodes)
     apply(partial(join_siblings, shared=shared_weights(graph)), merge_views, drop_dead_nodes)
     apply(fold_padding, hoist_scales, fold_scales, partial(widen_pixels, target=target))
+    apply(drop_dead_nodes, partial(find_bottlenecks, target=target), drop_dead_nodes)
     apply(partial(expand_to_computes, target=target), drop_dead_nodes, hoist_requirements)

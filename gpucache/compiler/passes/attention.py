@@ -3,22 +3,20 @@
 Composites come here as their decompositions, so they need no case of their own.
 """
 
-from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 
-from gpucache.compiler.expressions import analysis, tree
 from gpucache.compiler.ir import Block, Builder, Node, Value
-from gpucache.compiler.ir.primitives import Attention, Elementwise, MatMul, View
+from gpucache.compiler.ir.primitives import Attention, MatMul, View
 from gpucache.compiler.ir.strides import Runs, dense_strides, runs, split_runs
 from gpucache.compiler.ir.uses import root, users
+from gpucache.compiler.passes.chains import Readers, chain_to, compose, only_lead_to
 from gpucache.compiler.passes.softmax import softmax_of
 from gpucache.compiler.sizes import Shape, Size, high, is_plural, low, product
 
 MAX_DEPTH = 256
 """Of a key and of a value. A kernel holds whole rows of both."""
-MAX_STEPS = 16
-"""From the first product to the scores."""
 FEW_QUERIES = 32
 """A kernel shares out the queries. Where a few meet more keys, the three steps are quicker and their scores are few."""
 
@@ -32,19 +30,16 @@ def find_attention(block: Block) -> None:
     block.nodes = builder.block.nodes
 
 
-def _rewrite(mixing: Node, b: Builder, readers: Mapping[Value, list[Node | None]], own: set[Node]) -> bool:
+def _rewrite(mixing: Node, b: Builder, readers: Readers, own: set[Node]) -> bool:
     """Add an Attention in place of the second product, if that is one. A view that it takes over leaves `own`."""
     weights, values = mixing.inputs
     batch, m, n = weights.shape
     softmax = softmax_of(weights, n) if values.dtype == np.float32 else None
-    steps = _steps_to(softmax.scores, weights.shape) if softmax else []
+    steps = chain_to(softmax.scores, partial(_is_product, weights.shape)) if softmax else []
     if not (softmax and steps and _suits(m, n, steps[0].inputs[0].shape[2], values.shape[2])):
         return False
-    inner = {*steps, *softmax.nodes}
-    if not inner <= own or any(user not in inner | {mixing} for node in inner for user in readers[node.output]):
-        return False
-    score, operands = _score(steps)
-    if not score.vectorisable or any(root(x).node in inner for x in (values, *operands)):
+    inner, (score, operands) = {*steps, *softmax.nodes}, compose(steps)
+    if not (inner <= own and only_lead_to(mixing, inner, readers)) or root(values).node in inner:
         return False
     queries, keys = steps[0].inputs
     inputs = [queries, _transposed(b, keys), values, b.constant(softmax.beta, np.float32)]
@@ -57,48 +52,18 @@ def _rewrite(mixing: Node, b: Builder, readers: Mapping[Value, list[Node | None]
     return True
 
 
+def _is_product(shape: Shape, node: Node) -> bool:
+    return (
+        isinstance(node.op, MatMul)
+        and node.output.shape == shape
+        and {x.dtype.name for x in node.inputs} == {"float32"}
+    )
+
+
 def _suits(m: Size, n: Size, *depths: Size) -> bool:
     has_keys = low(n) > 0 or m == n
     small = all(isinstance(depth, int) and depth <= MAX_DEPTH for depth in depths)
     return has_keys and small and high(m) >= min(high(n), FEW_QUERIES)
-
-
-def _steps_to(scores: Value, shape: Shape) -> list[Node]:
-    """A product of this shape, and in their order the elementwise nodes that lead from it to the scores. Or none."""
-    seen: set[Value] = set()
-    steps: list[Node] = []
-
-    def visit(value: Value) -> None:
-        node = value.node
-        if value in seen or len(seen) > 4 * MAX_STEPS or not node or value.dtype != np.float32:
-            return
-        seen.add(value)
-        if isinstance(node.op, MatMul) and value.shape == shape and not steps:
-            steps.extend([node] if all(x.dtype == np.float32 for x in node.inputs) else [])
-        elif isinstance(node.op, Elementwise) and value.size == scores.size and analysis.is_plain(node.op.body):
-            sources = list(map(root, node.inputs))
-            for source in sources:
-                visit(source)
-            steps.extend([node] if any(source.node in steps for source in sources) else [])
-
-    visit(scores)
-    return steps if len(steps) <= MAX_STEPS else []
-
-
-def _score(steps: list[Node]) -> tuple[Elementwise, list[Value]]:
-    """The steps after the product as one, and the values of its operands after the first."""
-    first = tree.Variable(tree.FLOAT, (), "product")
-    terms: dict[Value, tree.Expr] = {steps[0].output: first}
-    operands: dict[tree.Variable, Value] = {}
-    for node in steps[1:]:
-        assert isinstance(node.op, Elementwise)
-        sources = dict(zip(node.op.operands, map(root, node.inputs), strict=True))
-        for old, x in sources.items():
-            if x not in terms:
-                terms[x] = variable = tree.Variable(old.dtype, (), old.name)
-                operands[variable] = x
-        terms[node.output] = analysis.substitute(node.op.body, {old: terms[x] for old, x in sources.items()})
-    return Elementwise(terms[steps[-1].output], (first, *operands)), list(operands.values())
 
 
 def _transposed(b: Builder, keys: Value) -> Value:
@@ -128,7 +93,7 @@ def _view(b: Builder, source: Value, offset: Size, axes: list[Runs]) -> Value:
     return b.reshape(b.view(source, sizes, strides, offset), [product(size for size, _ in axis) for axis in axes])
 
 
-def _joining_heads(mixing: Node, readers: Mapping[Value, list[Node | None]], own: set[Node]) -> tuple[Node, Size]:
+def _joining_heads(mixing: Node, readers: Readers, own: set[Node]) -> tuple[Node, Size]:
     """If only a view that puts heads side by side reads the result: that, and the heads. Or else the product and 1."""
     batch, m, channels = mixing.output.shape
     match readers[mixing.output]:

@@ -1,7 +1,7 @@
 """Makes one product of those that read the same input, such as the three that give queries, keys and values."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from gpucache.compiler.ir import Block, Builder, Graph, Node, Value
 from gpucache.compiler.ir.primitives import Attention, Conv, Elementwise, View, Weights
 from gpucache.compiler.ir.uses import root, users
+from gpucache.compiler.passes.chains import Readers
 from gpucache.compiler.passes.scales import per_channel
 
 ALIGNMENT = 8
@@ -61,7 +62,7 @@ def _tables(weights: Weights) -> list[NDArray[Any] | None]:
     return [weights.values, weights.scales, weights.zero_points]
 
 
-def _layer(node: Node, op: Conv, readers: Mapping[Value, list[Node | None]], own: set[Node]) -> _Layer:
+def _layer(node: Node, op: Conv, readers: Readers, own: set[Node]) -> _Layer:
     channels, nodes = len(op.weights.values), [node]
     scale, bias = np.ones(channels, np.float32), np.zeros(channels, np.float32)
     while True:
@@ -75,7 +76,7 @@ def _layer(node: Node, op: Conv, readers: Mapping[Value, list[Node | None]], own
         return _Layer(op, nodes, scale, bias)
 
 
-def _feeds_attention(value: Value, readers: Mapping[Value, list[Node | None]]) -> bool:
+def _feeds_attention(value: Value, readers: Readers) -> bool:
     def suits(reader: Node | None) -> bool:
         if reader and isinstance(reader.op, View):
             return _feeds_attention(reader.output, readers)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from gpucache.compiler.ir.graph import Block, If, Node, Value, While
 from gpucache.compiler.ir.primitives import (
     Attention,
+    Bottleneck,
     Compute,
     Conv,
     Elementwise,
@@ -232,6 +233,8 @@ class _Fusion:
                 if taps > 2:
                     self._store_view(value, always=not self.target.gpu)
                 return _Use(group, ELSEWHERE, taps if staged and node.inputs.count(value) == 1 else 2)
+            case Bottleneck():
+                return _Use(group, ELSEWHERE, 2)
             case Attention():  # Each block of queries reads all the keys and values.
                 (batch, m, _), (_, n, _) = (x.shape for x in node.inputs[:2])
                 times = 2 if value in node.inputs[1:3] else aim(batch * m * n) / aim(value.size)

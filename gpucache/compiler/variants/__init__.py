@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
 from gpucache.compiler.ir import Node
-from gpucache.compiler.ir.primitives import Attention, Compute, Conv, MatMul, Update, View
+from gpucache.compiler.ir.primitives import Attention, Bottleneck, Compute, Conv, MatMul, Update, View
 from gpucache.compiler.schedule.jobs import Job
 from gpucache.compiler.sizes import Aim, Size
 from gpucache.compiler.target import Target
-from gpucache.compiler.variants import attention, gemm, in_order, pointwise, reductions, stencil
+from gpucache.compiler.variants import attention, bottleneck, gemm, in_order, pointwise, reductions, stencil
 from gpucache.compiler.variants.variant import Variant
 from gpucache_schema import Layout
 
@@ -21,6 +21,8 @@ def variants(job: Job, target: Target) -> list[Variant]:
         return gemm.variants(job, target)
     if anchor and isinstance(anchor.op, Attention):
         return attention.variants(job, target)
+    if anchor and isinstance(anchor.op, Bottleneck):
+        return bottleneck.variants(anchor, target)
     if anchor and job.group.in_order:
         return in_order.variants(anchor)
     if job.group.row_reductions or (anchor and job.destination.descriptor.layout is Layout.DENSE):
@@ -58,6 +60,10 @@ def _flops(nodes: list[Node], aim: Aim) -> int:
             case Attention():
                 queries, keys = node.inputs[:2]
                 total += 2 * (queries.size + node.output.size) * keys.shape[1]
+            case Bottleneck(expansion, (height, length), projection=projection):
+                images, pixels = node.output.shape[0], node.output.size // node.output.shape[3]
+                total += 2 * images * height * length * expansion.weights.values.size
+                total += 2 * pixels * (node.inputs[1].size + projection.weights.values.size)
             case Compute(reads=reads):
                 total += node.output.size * reads * (reads > 1)
             case op if not isinstance(op, View | Update):

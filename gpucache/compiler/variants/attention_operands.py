@@ -7,6 +7,7 @@ from gpucache.compiler.codegen.includes import Macros
 from gpucache.compiler.codegen.index import Index, add, times
 from gpucache.compiler.codegen.kernel import KernelWriter
 from gpucache.compiler.codegen.sizes import c_size
+from gpucache.compiler.expressions.tree import Variable
 from gpucache.compiler.ir import Value, root
 from gpucache.compiler.ir.primitives import Attention, View
 from gpucache.compiler.ir.strides import dense_strides, split_runs
@@ -94,19 +95,14 @@ class AttentionOperands:
         return f"{self.writer.access(source, hint).name} + ({add(c_size(view.offset), *terms)})"
 
     def _scorer(self, axis: int, width: int) -> str:
+        def read(operand: Variable, x: Value) -> tuple[str, int]:
+            if not x.rank:
+                return self.writer.read(x, Index.at("0", 1), 1, operand.name), 1
+            lanes = width if is_plural(x.shape[axis]) else 1
+            return f"{self._reader(x, axis, lanes, operand.name)}(ARGUMENTS, row, column, batch)", lanes
+
         def body() -> list[str]:
-            printer, (first, *operands) = self.writer.syntax.printer(width), self.score.operands
-            variables, vectors = {first: "products"}, [first]
-            for operand, x in zip(operands, self.others, strict=True):
-                lanes = width if x.rank and is_plural(x.shape[axis]) else 1
-                if x.rank:
-                    read = f"{self._reader(x, axis, lanes, operand.name)}(ARGUMENTS, row, column, batch)"
-                else:
-                    read = self.writer.read(x, Index.at("0", 1), 1, operand.name)
-                variables[operand] = printer.let(ctype.vector(ctype.register(x.dtype), lanes), read)
-                vectors += [operand] if lanes > 1 else []
-            result = printer.expression(self.score.body, variables, vectors)
-            return [*printer.lines, f"return {result};"]
+            return self.writer.applied(self.score, width, "products", map(read, self.score.operands[1:], self.others))
 
         return self.writer.function("score", width, f"float{width}", f", int batch, float{width} products", body)
 

@@ -128,11 +128,13 @@ class Product:
         if not self.pointwise:
             sizes["SRC_HEIGHT"], sizes["SRC_WIDTH"] = self.src_size
             sizes["DST_HEIGHT"], sizes["DST_WIDTH"] = self.size
-            sizes["WINDOW_HEIGHT"], sizes["WINDOW_WIDTH"] = self.window.size
-            sizes["STRIDE_Y"], sizes["STRIDE_X"] = self.window.stride
-            sizes["DILATION_Y"], sizes["DILATION_X"] = self.window.dilation
-            sizes["PAD_TOP"], sizes["PAD_LEFT"] = self.window.before
+            sizes |= window_macros(self.window)
         return {**sizes, "Sum": self.sum_type}
+
+
+def window_macros(window: Window) -> dict[str, Size]:
+    names = "WINDOW_HEIGHT WINDOW_WIDTH STRIDE_Y STRIDE_X DILATION_Y DILATION_X PAD_TOP PAD_LEFT"
+    return dict(zip(names.split(), (*window.size, *window.stride, *window.dilation, *window.before), strict=True))
 
 
 def _cost(value: Value, fused: set[Node]) -> int:
