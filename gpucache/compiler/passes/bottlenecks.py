@@ -16,7 +16,7 @@ from gpucache.compiler.passes.scales import per_channel
 from gpucache.compiler.sizes import is_fixed
 from gpucache.compiler.target import Target
 
-MIN_ELEMENTS = 1 << 22
+MIN_ELEMENTS = 1 << 23
 """Of the expanded tensor."""
 MAX_DEPTH, MAX_OUTPUTS = 64, 96
 """A work item holds its share of the source's windows, and of the results, in registers."""

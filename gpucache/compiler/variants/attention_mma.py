@@ -11,13 +11,14 @@ from gpucache.compiler.variants.matrix_units import HOPPER_MEMORY, RESERVED, add
 from gpucache.compiler.variants.variant import Variant, price
 
 COSTS = {
-    "wait": 56.6,
-    "serial copy": 0.0478,
-    "serial score": 0.222,
-    "copy": 0.0132,
-    "score": 0.0472,
-    "fragment": 0.00462,
-    "query": 0.0551,
+    "wait": 31.8,
+    "serial copy": 0.0773,
+    "serial score": 0.203,
+    "copy": 0.0107,
+    "score": 0.0442,
+    "fragment": 0.00405,
+    "barrier": 1.37,
+    "query": 0.0523,
 }
 """Nanoseconds, fitted to the tuner's timings (docs/performance.md)."""
 REGISTERS = 2048
@@ -68,6 +69,7 @@ class MmaAttention(Variant):
             "copy": groups * keys * width,
             "score": warps * keys * self.rows,
             "fragment": 0 if self.warpgroups else warps * keys * width,
+            "barrier": warps * tiles * self.warps,
             "query": warps * self.rows * width,
         }
 

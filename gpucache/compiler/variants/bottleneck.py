@@ -21,11 +21,12 @@ from gpucache.compiler.variants.variant import SHORTLIST, Variant, price
 from gpucache.compiler.variants.weights import pack
 
 COSTS = {
-    "barrier": 30.0,
-    "window": 3.0,
-    "expansion": 6.0,
-    "tap": 1.5,
-    "filter": 10.0,
+    "barrier": 10.8,
+    "serial product": 39.7,
+    "window": 16.5,
+    "expansion": 5.49,
+    "tap": 2.47,
+    "filter": 16.1,
 }
 """Nanoseconds, fitted to the tuner's timings (docs/performance.md)."""
 
@@ -98,10 +99,12 @@ class TiledBottleneck(Variant):
     def load(self, e: _Extents, units: int) -> dict[str, float]:
         """What the busiest compute unit has to do, counted in the things that COSTS prices."""
         groups = ceil_div(self.groups(e), units)
-        warps, blocks = groups * self.warps, e.channels // 16
+        warps, rounds = groups * self.warps, ceil_div(groups, self.resident_groups(e))
+        blocks, fragments = e.channels // 16, self.turns(e) * ceil_div(e.depth, 16)
         return {
-            "barrier": ceil_div(groups, self.resident_groups(e)) * e.channels / self.chunk,
-            "window": warps * self.turns(e) * ceil_div(e.depth, 16),
+            "barrier": rounds * e.channels / self.chunk,
+            "serial product": rounds * blocks * fragments,
+            "window": warps * fragments,
             "expansion": warps * blocks * self.turns(e),
             "tap": warps * blocks * _reach(2, self.patch_length, e.window),
             "filter": warps * blocks * self.patch_length,
