@@ -36,10 +36,9 @@ class Meter:
         with ThreadPoolExecutor(jobs) as pool:
             files = {workload.stem: workload for workload in pending}
             wait([pool.submit(self.case, workload) for workload in files.values()])
-            # Before ours, whose tuning they would disturb.
-            wait([pool.submit(self._in_pytorch, workload, 0) for workload in in_pytorch])
-            for workload in pending:
-                pool.submit(self.compiled, workload)
+            wait([pool.submit(self.compiled, workload) for workload in pending])
+            for workload in in_pytorch:  # After ours, whose tuning they would disturb.
+                pool.submit(self._in_pytorch, workload, 0)
 
     def host_to_host(self, workload: Workload) -> Result:
         return self._timed("latency", workload, through="run", **self.compiled(workload))

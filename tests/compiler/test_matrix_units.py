@@ -6,6 +6,7 @@ from operator import add, mul
 import numpy as np
 import pytest
 
+from gpucache import Dim
 from gpucache.compiler.ir.primitives import Weights, Window
 from gpucache.compiler.nn.elementwise import sigmoid
 from gpucache.compiler.variants.weights import Swizzle
@@ -13,8 +14,9 @@ from gpucache_runtime import find_device
 from gpucache_runtime.drivers.cuda.compiler import cubin
 from gpucache_runtime.targets import find_target
 from support import cubins, families
-from support.graphs import Cases, small_gpu
-from support.nvidia import needs_nvrtc
+from support.graphs import Cases, first, small_gpu
+from support.nvidia import needs_nvrtc, skip_unless_nvrtc_knows
+from support.varying import Varying
 
 HOPPER = {
     "one block each": lambda v: v.split == v.teams == v.warpgroups == 1,
@@ -96,19 +98,21 @@ def test_hoppers_attention_is_right(choice, hopper):
 
 def bottlenecks(c):
     """With windows of both sizes and strides, a first convolution over a window, and images that no tile divides."""
-    for name, shape, first, channels, window, size, outputs in (
+    for name, shape, growing, channels, window, size, outputs in (
         ("residual", (2, 19, 17, 24), Window(), 96, Window((3, 3), before=(1, 1)), (19, 17), 24),
         ("strided", (1, 31, 30, 16), Window(), 48, Window((3, 3), (2, 2), before=(1, 0)), (16, 15), 35),
         ("large", (3, 9, 9, 40), Window(), 16, Window((5, 5), (1, 2), before=(2, 2)), (9, 5), 80),
         ("stem", (1, 16, 18, 4), Window((3, 3), before=(1, 1)), 32, Window((3, 3)), (14, 16), 16),
     ):
         x, data = c.input(shape)
-        grow, shrink = c.random((channels, *first.size, shape[3])) / 4, c.random((outputs, 1, 1, channels))
+        grow, shrink = c.random((channels, *growing.size, shape[3])) / 4, c.random((outputs, 1, 1, channels))
         filters, bias = c.random((*window.size, channels)), c.random(channels)
-        y = c.map(lambda a, b: families.relu(a + b), c.b.conv(x, Weights(grow), first, shape[1:3]), c.b.constant(bias))
+        y = c.map(
+            lambda a, b: families.relu(a + b), c.b.conv(x, Weights(grow), growing, shape[1:3]), c.b.constant(bias)
+        )
         y = c.b.depthwise(y, c.b.constant(filters), window, size)
         y = c.b.dense(c.map(mul, y, c.map(sigmoid, y)), Weights(shrink))
-        wide = np.maximum(families.convolve(data, grow, first, shape[1:3]) + bias, 0)
+        wide = np.maximum(families.convolve(data, grow, growing, shape[1:3]) + bias, 0)
         wide = np.einsum("byxijc,ijc->byxc", families.windows(wide, window, size), filters)
         expected = wide / (1 + np.exp(-wide)) @ shrink[:, 0, 0].T
         c.expect(name, *((c.map(add, y, x), expected + data) if name == "residual" else (y, expected)))
@@ -136,6 +140,25 @@ def test_bottlenecks_are_right(seed, device, features, monkeypatch):
         pytest.skip("no matrix units")
     c, model = fused_bottlenecks(device, features, seed, monkeypatch)
     c.check(model, tolerance=3e-3)
+
+
+def test_a_range_of_batches_has_one_copy_of_each_weight(monkeypatch):
+    """Though its bands have different kernels. With a card, each of those runs."""
+    monkeypatch.setattr("gpucache.compiler.passes.bottlenecks.MIN_ELEMENTS", 0)
+    batch, one = Dim("batch", 300), {"strideH": 1, "strideW": 1}
+    ops = Varying({batch: (300, 1, 7, 65)})
+    x = ops.op("CONV_2D", ops.input(batch, 5, 5, 8), ops.random(32, 1, 1, 8), ops.random(32), **one)
+    x = ops.op("DEPTHWISE_CONV_2D", x, ops.random(1, 3, 3, 32), ops.random(32), **one)
+    x = ops.op("CONV_2D", x, ops.random(24, 1, 1, 32), ops.random(24), **one)
+    ops.case("FULLY_CONNECTED", x, ops.random(1000, 600), None)
+    skip_unless_nvrtc_knows("sm_90")
+    device = find_target("sm_90")
+    model = ops.source_only(device, first, device.compiler.features(device.adapter), precision="mixed")
+    assert {op.variant.split()[0] for op in model.operations()} >= {"bottleneck", "gemm_gpu", "gemm_wgmma"}
+    weights = {owned.descriptor for op in model.operations() for owned in op.arguments.objects}
+    assert sum(descriptor.nbytes for descriptor in weights) < 1.2 * 2 * 1000 * 600
+    if "mma" in find_device().compiler.features(find_device().adapter):
+        ops.check(precision="mixed")
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.int8])

@@ -53,7 +53,7 @@ class OpenCLPrinter(Printer):
     def _call(self, node: Call, width: int) -> Code:
         code = super()._call(node, width)
         if node.name in (*OWN_SINES, "exp", "expm1", "tanh") and node.dtype == FLOAT:
-            return Code(f"c_{code.text}")
+            return Code(f"dialect_{code.text}")
         if node.name in COMPARISONS and width > 1 and node.args[0].dtype.itemsize == 8:
             return Code(ctype.convert("int", width, code.text))  # The lanes were as wide as the operands.
         return code

@@ -37,7 +37,7 @@ class Printer:
     condition_lane = "bool"
     """The type of the lanes of a condition on vectors."""
     own_functions: frozenset[str] = frozenset()
-    """Those that the language lacks, or that differ from C's. Its prelude has them with the prefix `c_`."""
+    """Those that the language lacks, or that differ from C's. Its prelude has them with the prefix `dialect_`."""
 
     def __init__(self, width: int, load: Loader | None = None) -> None:
         self.width, self.lines = width, list[str]()
@@ -142,7 +142,7 @@ class Printer:
         if name in ("negative", "not"):
             return Code(("!" if name == "not" else "-") + self._code(first).within(BINDING["name"]), BINDING["prefix"])
         if name not in BINDING:
-            function = f"c_{name}" if name in self.own_functions else name
+            function = f"dialect_{name}" if name in self.own_functions else name
             return Code(f"{function}({', '.join(self._at_width(x, width).text for x in node.args)})")
         # An operator widens a scalar by itself, unless that is a condition or is being shifted.
         widen = first.dtype == BOOL or name in ("<<", ">>")

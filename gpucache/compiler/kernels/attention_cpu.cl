@@ -16,7 +16,7 @@
 // Arrays of vectors, which are also read and written lane by lane.
 #define ELEMENTS(vectors) ((float*)(vectors))
 
-// e^x, for an x that is not positive. It takes half the steps of c_exp, and gives 0 in place of a denormal.
+// e^x, for an x that is not positive. It takes half the steps of dialect_exp, and gives 0 in place of a denormal.
 INLINE Lanes weight_of(Lanes x) {
   const Lanes rounded = x * M_LOG2E_F + (0x1.8p23f + 127), whole = rounded - (0x1.8p23f + 127);
   const Lanes r = x - whole * M_LN2_F, square = r * r;

@@ -17,8 +17,6 @@
 #define PANEL (VECTORS * WIDTH)
 #define STEPS ((K + UNIT - 1) / UNIT)
 #define PASS_ROWS (TILE_ROWS ? TILE_ROWS : ROWS)
-// While one panel is multiplied, the next is fetched into the cache a few bytes at each step.
-#define PREFETCH_STEP ((PANEL_BYTES - 1) / (STEPS * ((PASS_ROWS + ROWS - 1) / ROWS)) + 1)
 #define FOR_EACH(i, count) _Pragma("unroll") for (int i = 0; i < count; i++)
 #define IN_TILE(type, n, pointer) VECTOR_AT(TILE_SPACE, VECTOR_OF(type, n), pointer)
 #define gather_row OWN(gather_row)
@@ -81,6 +79,16 @@ INLINE void gather_row(PARAMETERS, TILE_SPACE Factor* row, int batch, int m) {
 #else
 #define multiply(a, b) (a * b)
 #endif
+
+// Asks for the cache line that many bytes into a buffer. It may lie past the end.
+#if defined(__x86_64__) || defined(__aarch64__)
+#define PREFETCH(buffer, bytes) __builtin_prefetch((const void*)((size_t)(buffer) + (bytes)), 0, 2)
+#else
+#define PREFETCH(buffer, bytes)
+#endif
+
+// While one panel is multiplied, the next is fetched into the cache a few bytes at each step.
+#define PREFETCH_STEP ((PANEL_BYTES - 1) / (STEPS * ((PASS_ROWS + ROWS - 1) / ROWS)) + 1)
 
 KERNEL {
   LEAVE_IF_IDLE();

@@ -13,7 +13,7 @@ from gpucache.compiler.ir.strides import Runs, dense_strides, runs, split_runs
 from gpucache.compiler.ir.uses import root, users
 from gpucache.compiler.passes.chains import Readers, chain_to, compose, only_lead_to
 from gpucache.compiler.passes.softmax import softmax_of
-from gpucache.compiler.sizes import Shape, Size, high, is_plural, low, product
+from gpucache.compiler.sizes import Shape, Size, high, is_multiple, low, product
 
 MAX_DEPTH = 256
 """Of a key and of a value. A kernel holds whole rows of both."""
@@ -53,11 +53,8 @@ def _rewrite(mixing: Node, b: Builder, readers: Readers, own: set[Node]) -> bool
 
 
 def _is_product(shape: Shape, node: Node) -> bool:
-    return (
-        isinstance(node.op, MatMul)
-        and node.output.shape == shape
-        and {x.dtype.name for x in node.inputs} == {"float32"}
-    )
+    of_floats = all(x.dtype == np.float32 for x in node.inputs)
+    return isinstance(node.op, MatMul) and node.output.shape == shape and of_floats
 
 
 def _suits(m: Size, n: Size, *depths: Size) -> bool:
@@ -99,7 +96,7 @@ def _joining_heads(mixing: Node, readers: Readers, own: set[Node]) -> tuple[Node
     match readers[mixing.output]:
         case [Node(op=View(strides, 0)) as view] if view in own and view.output.size == mixing.output.size:
             found = runs(view.output.shape, strides)
-            for heads in (size for size, stride in found if stride == m * channels and is_plural(size)):
+            for heads in (size for size, stride in found if stride == m * channels and is_multiple(batch, size)):
                 wanted = (batch // heads, m, heads, channels), (heads * m * channels, channels, m * channels, 1)
                 if found == runs(*wanted):
                     return view, heads

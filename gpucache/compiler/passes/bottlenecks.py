@@ -13,7 +13,7 @@ from gpucache.compiler.ir.primitives import Bottleneck, Conv, Depthwise, Window
 from gpucache.compiler.ir.uses import users
 from gpucache.compiler.passes.chains import Readers, chain_to, compose, only_lead_to
 from gpucache.compiler.passes.scales import per_channel
-from gpucache.compiler.sizes import is_fixed
+from gpucache.compiler.sizes import high, is_fixed
 from gpucache.compiler.target import Target
 
 MIN_ELEMENTS = 1 << 23
@@ -53,8 +53,8 @@ def _rewrite(projection: Node, readers: Readers, own: set[Node]) -> None:
 
 
 def _is_plain_conv(node: Node) -> bool:
-    """Of floats, with fixed shapes."""
-    if not isinstance(node.op, Conv) or not is_fixed(node.inputs[0].shape + node.output.shape):
+    """Of floats. Only its batch may vary."""
+    if not isinstance(node.op, Conv) or not is_fixed(node.inputs[0].shape[1:] + node.output.shape[1:]):
         return False
     return node.op.weights.values.dtype.kind == "f" and node.inputs[0].dtype == np.float32
 
@@ -62,16 +62,13 @@ def _is_plain_conv(node: Node) -> bool:
 def _suits(expansion: Node, depthwise: Node, projection: Node) -> bool:
     assert isinstance(expansion.op, Conv) and isinstance(depthwise.op, Depthwise) and isinstance(projection.op, Conv)
     (channels, *taps), window, filters = expansion.op.weights.values.shape, depthwise.op.window, depthwise.inputs[1]
-    in_step = (expansion.output.shape, depthwise.output.shape) == (
-        depthwise.inputs[0].shape,
-        projection.inputs[0].shape,
-    )
+    in_step = all(x.output.shape == y.inputs[0].shape for x, y in ((expansion, depthwise), (depthwise, projection)))
     pointwise = projection.op.window == Window() and projection.output.shape[:3] == depthwise.output.shape[:3]
     small = max(window.size) <= 5 and max(window.stride) <= 2 and window.dilation == (1, 1)
     narrow = math.prod(taps) <= MAX_DEPTH and projection.output.shape[3] <= MAX_OUTPUTS
     aligned = channels % 16 == 0 and taps[-1] % 4 == 0
     trained = filters.data is not None and filters.dtype.kind == "f"
-    return all((in_step, pointwise, small, narrow, aligned, trained, expansion.output.size >= MIN_ELEMENTS))
+    return all((in_step, pointwise, small, narrow, aligned, trained, high(expansion.output.size) >= MIN_ELEMENTS))
 
 
 def _constant(x: Value, channels: int) -> Value | None:

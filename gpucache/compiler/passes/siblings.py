@@ -77,12 +77,17 @@ def _layer(node: Node, op: Conv, readers: Readers, own: set[Node]) -> _Layer:
 
 
 def _feeds_attention(value: Value, readers: Readers) -> bool:
-    def suits(reader: Node | None) -> bool:
-        if reader and isinstance(reader.op, View):
-            return _feeds_attention(reader.output, readers)
-        return bool(reader and isinstance(reader.op, Attention))
-
-    return all(map(suits, readers[value]))
+    """Whether only attention reads it, directly or through views."""
+    waiting = list(readers[value])
+    while waiting:
+        match waiting.pop():
+            case Node(op=View()) as view:
+                waiting += readers[view.output]
+            case Node(op=Attention()):
+                pass
+            case _:
+                return False
+    return True
 
 
 def _join(b: Builder, layers: list[_Layer]) -> None:

@@ -22,7 +22,7 @@ def variants(job: Job, target: Target) -> list[Variant]:
     if anchor and isinstance(anchor.op, Attention):
         return attention.variants(job, target)
     if anchor and isinstance(anchor.op, Bottleneck):
-        return bottleneck.variants(anchor, target)
+        return bottleneck.variants(job, target)
     if anchor and job.group.in_order:
         return in_order.variants(anchor)
     if job.group.row_reductions or (anchor and job.destination.descriptor.layout is Layout.DENSE):

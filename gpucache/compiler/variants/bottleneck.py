@@ -11,8 +11,9 @@ from gpucache.compiler.codegen.includes import Macros
 from gpucache.compiler.codegen.index import Index
 from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
 from gpucache.compiler.expressions.tree import Variable
-from gpucache.compiler.ir import Node, Value
+from gpucache.compiler.ir import Value
 from gpucache.compiler.ir.primitives import Bottleneck, Elementwise, Weights, Window
+from gpucache.compiler.schedule.jobs import Job
 from gpucache.compiler.sizes import ceil_div
 from gpucache.compiler.target import Target
 from gpucache.compiler.variants.matrix_units import add_prelude
@@ -41,9 +42,11 @@ class _Extents(NamedTuple):
     window: Window
 
     @classmethod
-    def of(cls, node: Node) -> "_Extents":
-        assert isinstance(node.op, Bottleneck)
-        (images, height, length, outputs), values = map(int, node.output.shape), node.op.expansion.weights.values
+    def of(cls, job: Job) -> "_Extents":
+        """At its aim."""
+        node = job.group.anchor
+        assert node and isinstance(node.op, Bottleneck)
+        (images, height, length, outputs), values = map(job.aim, node.output.shape), node.op.expansion.weights.values
         return cls(images, height, length, outputs, len(values), values[0].size, node.op.window)
 
 
@@ -59,8 +62,9 @@ class TiledBottleneck(Variant):
     def warps(self) -> int:
         return ceil_div(self.tile_height * self.tile_length // (2 * self.patch_length), 8)
 
-    def groups(self, e: _Extents) -> int:
-        return e.images * ceil_div(e.height, self.tile_height) * ceil_div(e.length, self.tile_length)
+    def tiles(self, e: _Extents) -> int:
+        """Of one image."""
+        return ceil_div(e.height, self.tile_height) * ceil_div(e.length, self.tile_length)
 
     def turns(self, e: _Extents) -> int:
         return ceil_div(_reach(self.tile_height, self.tile_length, e.window), 16 * self.warps)
@@ -78,7 +82,7 @@ class TiledBottleneck(Variant):
     def write(self, writer: KernelWriter, target: Target) -> Kernel:
         node = writer.job.group.anchor
         assert node and isinstance(node.op, Bottleneck)
-        op, e, (source, filters, *constants) = node.op, _Extents.of(node), node.inputs
+        op, e, (source, filters, *constants) = node.op, _Extents.of(writer.job), node.inputs
         early = len(op.activation.operands) - 1
         add_prelude(writer)
         given: Macros = {
@@ -94,11 +98,12 @@ class TiledBottleneck(Variant):
             **_activation(writer, "activate_filtered", op.filtered_activation, constants[early:]),
             **writer.destination(e.outputs, 4, node.output),
         }
-        return writer.finish(self.file, self.groups(e), 32 * self.warps, given, resident_groups=self.resident_groups(e))
+        groups = node.output.shape[0] * self.tiles(e)
+        return writer.finish(self.file, groups, 32 * self.warps, given, resident_groups=self.resident_groups(e))
 
     def load(self, e: _Extents, units: int) -> dict[str, float]:
         """What the busiest compute unit has to do, counted in the things that COSTS prices."""
-        groups = ceil_div(self.groups(e), units)
+        groups = ceil_div(e.images * self.tiles(e), units)
         warps, rounds = groups * self.warps, ceil_div(groups, self.resident_groups(e))
         blocks, fragments = e.channels // 16, self.turns(e) * ceil_div(e.depth, 16)
         return {
@@ -111,8 +116,8 @@ class TiledBottleneck(Variant):
         }
 
 
-def variants(node: Node, target: Target) -> list[Variant]:
-    e, found = _Extents.of(node), []
+def variants(job: Job, target: Target) -> list[Variant]:
+    e, found = _Extents.of(job), []
     for height, length, patch_length, chunk in itertools.product(
         (2, 4, 8, 14), (4, 7, 8, 14, 16), (1, 2), (16, 32, 48)
     ):

@@ -24,6 +24,11 @@ REGISTERS = 512
 SPARE_REGISTERS = 40
 """The least that a work item needs beside its sums."""
 MAX_STAGES = 12
+TILES = (64, 32), (64, 64), (64, 96), (64, 128), (64, 192), (64, 256), (128, 64), (128, 128), (128, 192)
+"""A consumer's rows and columns."""
+LAYOUTS = (1, 1, 2), (1, 1, 1), (2, 1, 1), (2, 1, 2), (1, 2, 1)
+"""Warpgroups in a team, teams, and resident groups."""
+SPLITS = 1, 2, 3, 4, 6, 8
 
 COSTS = {
     "start": 2250.0,
@@ -37,9 +42,10 @@ COSTS = {
     "result": 0.0263,
     "cluster": 438.0,
     "partial sum": 0.081,
-    "share not hidden": 0.495,
 }
 """Nanoseconds, fitted to the tuner's timings (docs/performance.md). Rows, columns and products are a stage's."""
+NOT_HIDDEN = 0.5
+"""The share of a block's ending by which it holds up the other teams and groups."""
 
 
 @dataclass(frozen=True)
@@ -140,7 +146,7 @@ class WgmmaGemm(Variant):
         ending = (self.sums * COSTS["serial result"] + rows * columns * COSTS["result"]) / self.split
         if self.split > 1:
             ending += COSTS["cluster"] + rows * columns * COSTS["partial sum"]
-        endings = ceil_div(blocks, self.teams * self.resident) + blocks * COSTS["share not hidden"]
+        endings = ceil_div(blocks, self.teams * self.resident) + blocks * NOT_HIDDEN
         return COSTS["start"] + self.consumers * COSTS["consumer"] + blocks * chunks * step + endings * ending
 
 
@@ -150,9 +156,7 @@ def _overlapped(*times: float) -> float:
 
 
 def candidates(p: Product, units: int) -> Iterator[WgmmaGemm]:
-    tiles = (64, 32), (64, 64), (64, 96), (64, 128), (64, 192), (64, 256), (128, 64), (128, 128), (128, 192)
-    layouts = (1, 1, 2), (1, 1, 1), (2, 1, 1), (2, 1, 2), (1, 2, 1)
-    for (rows, columns), (warpgroups, teams, resident), split in itertools.product(tiles, layouts, (1, 2, 3, 4, 6, 8)):
+    for (rows, columns), (warpgroups, teams, resident), split in itertools.product(TILES, LAYOUTS, SPLITS):
         shape = WgmmaGemm(rows, columns, warpgroups, teams, split, resident, 0)
         blocks, room = p.aimed_groups(shape.block), HOPPER_MEMORY // resident - RESERVED - 16 * MAX_STAGES
         if shape.block[0] >= p.m + 64 or columns >= p.n + 32 or not shape.has_registers(p):
@@ -171,9 +175,10 @@ def _chunks(p: Product) -> int:
 
 def _multiplier(columns: int, integer: bool) -> tuple[str, str]:
     """A function's name and its text. Its one instruction names each of the sums."""
-    kind, constraint, types, scales = ("int", "+r", "k32.s32.s8.s8", "1")
-    if not integer:
-        kind, constraint, types, scales = ("float", "+f", "k16.f32.f16.f16", "1, 1, 1, 0, 0")
+    if integer:
+        kind, constraint, types, scales = "int", "+r", "k32.s32.s8.s8", "1"
+    else:
+        kind, constraint, types, scales = "float", "+f", "k16.f32.f16.f16", "1, 1, 1, 0, 0"
     name, count = f"multiply_{columns}_{kind}s", columns // 2
     places = ", ".join(f"%{n}" for n in range(count))
     sums = ", ".join(f'"{constraint}"(sums[{n}])' for n in range(count))

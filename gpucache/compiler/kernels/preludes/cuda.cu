@@ -50,11 +50,11 @@ struct half {
 
 #if HALF
 // Far more exact than a half, and a quarter of the instructions.
-INLINE float c_exp(float x) { x *= 1.44269504f; asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x)); return x; }
+INLINE float dialect_exp(float x) { x *= 1.44269504f; asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x)); return x; }
 #else
-INLINE float c_exp(float x) { return exp(x); }
+INLINE float dialect_exp(float x) { return exp(x); }
 #endif
-INLINE double c_exp(double x) { return exp(x); }
+INLINE double dialect_exp(double x) { return exp(x); }
 INLINE int clz(int x) { return __clz(x); }
 template <typename T> INLINE T select(bool condition, T x, T y) { return condition ? x : y; }
 
@@ -81,7 +81,7 @@ template <typename T, int n> struct alignas(sizeof(T) * n < 16 ? sizeof(T) * n :
   OPERATOR(T, &) OPERATOR(T, |) OPERATOR(T, ^) OPERATOR(T, &&) OPERATOR(T, ||)
   OPERATOR(bool, <) OPERATOR(bool, <=) OPERATOR(bool, >) OPERATOR(bool, >=) OPERATOR(bool, ==) OPERATOR(bool, !=)
   UNARY(ceil) UNARY(floor) UNARY(rint) UNARY(round) UNARY(fabs) UNARY(clz)
-  UNARY(c_exp) UNARY(exp) UNARY(expm1) UNARY(log) UNARY(sqrt) UNARY(tanh) UNARY(sin) UNARY(cos)
+  UNARY(dialect_exp) UNARY(exp) UNARY(expm1) UNARY(log) UNARY(sqrt) UNARY(tanh) UNARY(sin) UNARY(cos)
   BINARY(min) BINARY(max) BINARY(fmin) BINARY(fmax)
   BINARY(atan2) BINARY(copysign) BINARY(fmod) BINARY(hypot) BINARY(pow)
   friend INLINE Vector fma(Vector x, Vector y, Vector z) LANEWISE(T, fma(x[i], y[i], z[i]))

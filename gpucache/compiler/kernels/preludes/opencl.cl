@@ -66,13 +66,6 @@ INLINE int local_id(void) { int id; __asm__("mov.u32 %0, %%tid.x;" : "=r"(id)); 
 #define vload1(offset, pointer) (*(pointer))
 #define vstore1(x, offset, pointer) (*(pointer) = (x))
 
-// Asks for the cache line that many bytes into a buffer. It may lie past the end.
-#if defined(__x86_64__) || defined(__aarch64__)
-#define PREFETCH(buffer, bytes) __builtin_prefetch((const void*)((size_t)(buffer) + (bytes)), 0, 2)
-#else
-#define PREFETCH(buffer, bytes)
-#endif
-
 // Vectors
 
 #define BITS_AS(type, x) JOIN_TOKENS(as_, type)(x)
@@ -130,9 +123,9 @@ DEFINE_HALF_PACKING(16)
 #include "exponentials.cl"
 #undef OVERLOADED
 #else
-#define c_sin(x) sin(x)
-#define c_cos(x) cos(x)
-#define c_exp(x) exp(x)
-#define c_expm1(x) expm1(x)
-#define c_tanh(x) tanh(x)
+#define dialect_sin(x) sin(x)
+#define dialect_cos(x) cos(x)
+#define dialect_exp(x) exp(x)
+#define dialect_expm1(x) expm1(x)
+#define dialect_tanh(x) tanh(x)
 #endif

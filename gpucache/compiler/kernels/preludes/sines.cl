@@ -1,4 +1,4 @@
-// c_sin and c_cos for PoCL on a CPU. In a vector of its own sines, one large lane spoils the small ones beside it.
+// dialect_sin and dialect_cos for PoCL on a CPU. In a vector of its own sines, one large lane spoils the small ones beside it.
 
 // Below this, the products of the reduction are exact.
 #define SMALL_ANGLE 8192.0f
@@ -15,11 +15,11 @@
     const float##n result = ((turns + quarters) & 1) == 0 ? sine : 1 + z * (z * tail - 0.5f); \
     return ((turns + quarters) & 2) == 0 ? result : -result; \
   } \
-  OVERLOADED float##n c_sin(float##n x) { \
+  OVERLOADED float##n dialect_sin(float##n x) { \
     if (every(fabs(x) < SMALL_ANGLE)) return turned_sine##n(fabs(x), 0) * copysign(1.0f, x); \
     LANE_BY_LANE(sin); \
   } \
-  OVERLOADED float##n c_cos(float##n x) { \
+  OVERLOADED float##n dialect_cos(float##n x) { \
     if (every(fabs(x) < SMALL_ANGLE)) return turned_sine##n(fabs(x), 1); \
     LANE_BY_LANE(cos); \
   }

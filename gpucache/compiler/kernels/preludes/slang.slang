@@ -29,11 +29,11 @@ DEFINE_TYPE(uchar, uint8_t) DEFINE_TYPE(ushort, uint16_t) DEFINE_TYPE(ulong, uin
 // C's functions, where Slang has none or means something else
 
 #define DEFINE_C_FUNCTIONS(n) \
-  INLINE int##n c_clz(int##n x) { return 31 - (int##n)firstbithigh((uint##n)x); } \
-  INLINE float##n c_round(float##n x) { return trunc(x) + select(abs(x - trunc(x)) >= 0.5f, (float##n)sign(x), 0.0f); } \
-  INLINE float##n c_hypot(float##n x, float##n y) { return sqrt(x * x + y * y); } \
-  INLINE float##n c_expm1(float##n x) { return select(abs(x) < 0.01f, x + x * x * (0.5f + x / 6), exp(x) - 1); } \
-  INLINE float##n c_pow(float##n x, float##n y) { \
+  INLINE int##n dialect_clz(int##n x) { return 31 - (int##n)firstbithigh((uint##n)x); } \
+  INLINE float##n dialect_round(float##n x) { return trunc(x) + select(abs(x - trunc(x)) >= 0.5f, (float##n)sign(x), 0.0f); } \
+  INLINE float##n dialect_hypot(float##n x, float##n y) { return sqrt(x * x + y * y); } \
+  INLINE float##n dialect_expm1(float##n x) { return select(abs(x) < 0.01f, x + x * x * (0.5f + x / 6), exp(x) - 1); } \
+  INLINE float##n dialect_pow(float##n x, float##n y) { \
     const float##n factor = select(y != trunc(y), NAN, select(y / 2 != trunc(y / 2), -1.0f, 1.0f)); \
     return select(y == 0, 1.0f, pow(abs(x), y) * select(x < 0, factor, 1.0f)); \
   }
