@@ -79,7 +79,7 @@ def test_hoppers_products_are_right(kind, seed, hopper):
     c.check(model, tolerance=3e-3)
 
 
-@pytest.mark.parametrize("choice", range(4))
+@pytest.mark.parametrize("choice", range(2))
 def test_hoppers_attention_is_right(choice, hopper):
     c = Cases()
     families.attention_case(c, "whole", 2, 128, 256, 64, 64, (2, 1, 1, 256), stored=True)

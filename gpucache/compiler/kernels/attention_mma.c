@@ -2,7 +2,7 @@
 // registers. Keys and values stream through local memory, in pieces of eight halves.
 //
 // ROWS, WARPS  the queries of a warp, and the warps of a group
-// WARPGROUPS   whether four warps multiply together, as on Hopper
+// WARPGROUPS   whether the group is four warps that multiply together, as on Hopper
 // STAGES       the tiles that take turns: 1 or 2
 // fetch_key    puts a piece of a key in its place, at once or with copy_async. So do fetch_value and fetch_query
 #include "attention.h"
@@ -38,7 +38,8 @@ INLINE void fetch(PARAMETERS, IN_LOCAL Tile* tile, int batch, int first_key) {
 
 KERNEL {
   DECLARE_TILES();
-  const int member = MOD(local_id(), 32), batch = DIV(group_id(), QUERY_BLOCKS);
+  // The last batch comes first. The kernel before wrote it last, so it may still be in the cache.
+  const int member = MOD(local_id(), 32), batch = BATCH - 1 - DIV(group_id(), QUERY_BLOCKS);
   const int first_query = MOD(group_id(), QUERY_BLOCKS) * BLOCK_QUERIES + DIV(local_id(), 32) * ROWS;
   WAIT_FOR_INPUTS();
   LET_NEXT_START();

@@ -24,10 +24,9 @@ struct Tile {
   COMMIT_COPIES()
 
 INLINE void find_products(float4 products[][TILE / 8], uint4 queries[][BLOCK_QUERIES][8], Tile* tile, int member) {
-  const int own_rows = __shfl_sync(~0U, DIV(local_id(), WARPGROUP) * 64, 0);
   BEGIN_PRODUCTS();
   FOR_EACH(j, TILE / 64) FOR_EACH(k, KEY_PIECES / 2) {
-    const ulong rows = describe_tile(queries[k / 4][own_rows]), columns = describe_tile(tile->keys[k / 4][64 * j]);
+    const ulong rows = describe_tile(queries[k / 4][0]), columns = describe_tile(tile->keys[k / 4][64 * j]);
     multiply_tiles(&products[0][8 * j], rows + k % 4 * 2, columns + k % 4 * 2, k > 0);
   }
   COMMIT_PRODUCTS();

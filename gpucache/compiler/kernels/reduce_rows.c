@@ -20,7 +20,8 @@ KERNEL {
   DECLARATIONS
 #if GPU
   const int lane = MOD(local_id(), LANES);
-  const int wanted = group_id() * (GROUP_SIZE / LANES) + DIV(local_id(), LANES);
+  // The last rows come first. The kernel before wrote them last, so they may still be in the cache.
+  const int wanted = (GROUPS - 1 - group_id()) * (GROUP_SIZE / LANES) + DIV(local_id(), LANES);
   const int row = min(wanted, ROWS - 1);
 #else
   const int lane = 0;

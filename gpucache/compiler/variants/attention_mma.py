@@ -85,7 +85,7 @@ def candidates(e: Extents[Size], target: Target) -> list[MmaAttention]:
         staged = (MmaAttention(rows, warps, tile, stages) for stages in ((2, 1) if high(e.n) > tile else (1,)))
         found += [x for x in staged if x.local_bytes(*widths) <= target.local_memory][:1]
     if "wgmma" in target.features and e.depth % 64 == e.channels % 64 == 0:
-        large = (MmaAttention(16, warps, tile, 2, True) for warps in (4, 8) for tile in (64, 128))
+        large = (MmaAttention(16, 4, tile, 2, True) for tile in (64, 128))
         found += [x for x in large if x.local_bytes(*widths) <= HOPPER_MEMORY - RESERVED]
     most = max(min((x.registers(*widths) for x in found), default=0), MAX_REGISTERS)
     return [x for x in found if 32 * x.warps <= target.group_size and x.registers(*widths) <= most]
