@@ -18,7 +18,7 @@ import click
 from floors import floor
 from meter import Meter, Result
 from results import COLUMNS, cells
-from rows import PEERS, Row, rows, vit_row
+from rows import BESIDE_XNNPACK, PEERS, Row, rows, vit_row
 from workloads import Workload
 
 from gpucache_runtime import find_device
@@ -118,8 +118,8 @@ def measure_corpus(meter: Meter, files: list[Path], tune: str) -> Iterator[Resul
     """A row for each model that is large enough, and one for their geometric mean."""
     results = []
     for file in files:
-        row = Row("corpus", file.stem, Workload(str(file), tune=tune), "host_to_host", "xnnpack", 0)
-        if attempt(meter.take, row.peer, row.workload).get("value", CORPUS_FROM) >= CORPUS_FROM:
+        row = Row("corpus", file.stem, Workload(str(file), tune=tune), *BESIDE_XNNPACK, 0)
+        if attempt(meter.take, "xnnpack", row.workload).get("value", CORPUS_FROM) >= CORPUS_FROM:
             results.append(measure(meter, row, {}))
             yield results[-1]
     if scores := [result["score"] for result in results if "score" in result]:

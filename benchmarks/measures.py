@@ -1,8 +1,10 @@
 """Measurements of gpucache and LiteRT. Each runs in a process of its own, and gives its result as "value"."""
 
 import math
+import statistics
 import time
 from collections import Counter
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from workloads import read_case, xnnpack_runner
@@ -14,6 +16,7 @@ from gpucache_tools.timing import median_seconds
 
 REPLAYS = 20
 """Runs between two waits, when the data stays on the device."""
+TURNS = 11
 
 
 def precompile(**options: Any) -> dict[str, Any]:
@@ -23,11 +26,18 @@ def precompile(**options: Any) -> dict[str, Any]:
 
 
 def latency(case: str, budget: float, through: str, **options: Any) -> dict[str, Any]:
-    """`through` is "run", "replay", "enqueue" or "enqueue_arrays". With the work that the floor is computed from."""
+    """With the work that the floor is computed from.
+
+    `through` is "run", "replay", "enqueue", "enqueue_arrays" or "turns", which also gives the seconds of "xnnpack".
+    """
     sample = read_case(case)
     with gpucache.load(compile=False, **options) as model:
         error = sample.check(list(model.run(*sample.inputs).values()), options["precision"])
-        if through == "replay":
+        peers = {}
+        if through == "turns":
+            litert = xnnpack_runner(sample.source, sample.inputs, model.device.info.limits.compute_units)
+            seconds, peers["xnnpack"] = _in_turns([lambda: model.run(*sample.inputs), litert], budget)
+        elif through == "replay":
             seconds = median_seconds(lambda: model.session.replay(model.signature, REPLAYS), budget) / REPLAYS
         elif through == "enqueue":
             tensors = [gpucache.DeviceTensor.of(array, device=model.device) for array in sample.inputs]
@@ -42,7 +52,13 @@ def latency(case: str, budget: float, through: str, **options: Any) -> dict[str,
         # A lookup reads only some rows of its table, so the kernels' own traffic may be the smaller.
         traffic = min(sum(d.nbytes for d in (*weights, *ports)), sum(operation.traffic for operation in operations))
         work = {"launches": len(operations), "flops": sum(op.flops for op in operations), "bytes": traffic}
-        return {"value": seconds, "error": error, "executor": model.session.executor, **work}
+        return {"value": seconds, "error": error, "executor": model.session.executor, **work, **peers}
+
+
+def _in_turns(sides: Sequence[Callable[[], object]], budget: float) -> list[float]:
+    """Each side's median. Other work on a shared host then slows them alike."""
+    turns = [[median_seconds(side, budget / TURNS) for side in sides] for _ in range(TURNS)]
+    return [statistics.median(times) for times in zip(*turns, strict=True)]
 
 
 def _enqueue_many(model: gpucache.Model, inputs: list[Any]) -> None:

@@ -61,6 +61,12 @@ class Meter:
     def xnnpack(self, workload: Workload) -> Result:
         return self._timed("xnnpack", workload, threads=self.device.info.limits.compute_units)
 
+    def in_turns(self, workload: Workload) -> Result:
+        return self._timed("latency", workload, through="turns", **self.compiled(workload))
+
+    def xnnpack_in_turns(self, workload: Workload) -> Result:
+        return {"value": self.take("in_turns", workload)["xnnpack"]}
+
     def litert_gpu(self, workload: Workload) -> Result:
         return self._timed("litert_gpu", workload)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from workloads import Workload
 
 PEERS = {
-    "xnnpack": "LiteRT, XNNPACK",
+    "xnnpack_in_turns": "LiteRT, XNNPACK",
     "litert_gpu": "LiteRT, GPU",
     "litert_gpu_start": "LiteRT, GPU",
     "bare_start": "bare process",
@@ -15,6 +15,7 @@ PEERS = {
     "on_device": "its kernels alone",
     "fully_tuned": "tune=full",
 }
+BESIDE_XNNPACK = "in_turns", "xnnpack_in_turns"
 LARGE_WORK = (
     ("resnet50", "resnet", "ResNet-50", 1, 0, 0.7),
     ("resnet50", "resnet-32", "ResNet-50", 32, 0, 1.0),
@@ -58,9 +59,9 @@ def rows(gpu: bool, tune: str, half: str) -> list[Row]:
     if not gpu:
         return [
             *both,
-            Row("mobilenet", "MobileNetV2 fp32", net, "host_to_host", "xnnpack", 1.0),
-            Row("resnet", "ResNet-50 fp32", Workload("resnet50", tune=tune), "host_to_host", "xnnpack", 1.2),
-            Row("encoder", "MiniLM fp32, 128 tokens", Workload("encoder", tune=tune), "host_to_host", "xnnpack", 1.0),
+            Row("mobilenet", "MobileNetV2 fp32", net, *BESIDE_XNNPACK, 1.0),
+            Row("resnet", "ResNet-50 fp32", Workload("resnet50", tune=tune), *BESIDE_XNNPACK, 1.2),
+            Row("encoder", "MiniLM fp32, 128 tokens", Workload("encoder", tune=tune), *BESIDE_XNNPACK, 1.0),
         ]
     resnet, encoder = Workload("resnet50", 1, half, tune), Workload("encoder", 1, half, tune)
     batch, large = resnet._replace(batch=32), f"ResNet-50 {half}, batch 32"
@@ -87,4 +88,4 @@ def _large_work(tune: str, half: str) -> Iterator[Row]:
 
 
 def vit_row(path: str, tune: str) -> Row:
-    return Row("vit", "ViT-base fp32", Workload(path, tune=tune), "host_to_host", "xnnpack", 1.0)
+    return Row("vit", "ViT-base fp32", Workload(path, tune=tune), *BESIDE_XNNPACK, 1.0)

@@ -41,12 +41,14 @@ def test_a_missing_peer_loses_only_its_rows(gpu):
 
     def take(name, *_):
         assert hasattr(Meter, name)
-        if name in ("pytorch", "xnnpack"):
+        if name in ("pytorch", "xnnpack_in_turns"):
             raise ImportError("not installed")
         return {"value": 0.5 if name == "bare_start" else 0.5625}
 
     chosen = rows(gpu, "quick", "fp16")
     results = json.loads(json.dumps(list(measure_all(SimpleNamespace(take=take), chosen, 1, {}))))
-    assert ["score" not in result for result in results] == [row.peer in ("pytorch", "xnnpack") for row in chosen]
+    assert ["score" not in result for result in results] == [
+        row.peer in ("pytorch", "xnnpack_in_turns") for row in chosen
+    ]
     assert cells(next(result for result in results if result["name"] == "start-excess"))[4:7:2] == ["62.50 ms", "yes"]
     assert "<a> & b" in "".join(ElementTree.fromstring(chart([{"device": "<a> & b", "rows": results}])).itertext())
