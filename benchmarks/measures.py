@@ -4,7 +4,6 @@ import math
 import statistics
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
 from typing import Any
 
 from workloads import read_case, xnnpack_runner
@@ -12,7 +11,7 @@ from workloads import read_case, xnnpack_runner
 import gpucache
 from gpucache.compiler.schedule.memory import live_ranges
 from gpucache_schema import Error, Lifetime
-from gpucache_tools.timing import median_seconds
+from gpucache_tools.timing import in_turns, median_seconds
 
 REPLAYS = 20
 """Runs between two waits, when the data stays on the device."""
@@ -36,7 +35,8 @@ def latency(case: str, budget: float, through: str, **options: Any) -> dict[str,
         peers = {}
         if through == "turns":
             litert = xnnpack_runner(sample.source, sample.inputs, model.device.info.limits.compute_units)
-            seconds, peers["xnnpack"] = _in_turns([lambda: model.run(*sample.inputs), litert], budget)
+            times = in_turns([lambda: model.run(*sample.inputs), litert], TURNS, budget)
+            seconds, peers["xnnpack"] = map(statistics.median, times)
         elif through == "replay":
             seconds = median_seconds(lambda: model.session.replay(model.signature, REPLAYS), budget) / REPLAYS
         elif through == "enqueue":
@@ -53,12 +53,6 @@ def latency(case: str, budget: float, through: str, **options: Any) -> dict[str,
         traffic = min(sum(d.nbytes for d in (*weights, *ports)), sum(operation.traffic for operation in operations))
         work = {"launches": len(operations), "flops": sum(op.flops for op in operations), "bytes": traffic}
         return {"value": seconds, "error": error, "executor": model.session.executor, **work, **peers}
-
-
-def _in_turns(sides: Sequence[Callable[[], object]], budget: float) -> list[float]:
-    """Each side's median. Other work on a shared host then slows them alike."""
-    turns = [[median_seconds(side, budget / TURNS) for side in sides] for _ in range(TURNS)]
-    return [statistics.median(times) for times in zip(*turns, strict=True)]
 
 
 def _enqueue_many(model: gpucache.Model, inputs: list[Any]) -> None:

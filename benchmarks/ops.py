@@ -6,7 +6,7 @@ Both are timed from host arrays to host arrays, once their results agree. NAMES 
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ import gpucache
 from gpucache.frontends.tflite.file.writer import ModelWriter
 from gpucache_tools import options, output
 from gpucache_tools.reference import default_tolerance, relative_error
-from gpucache_tools.timing import median_seconds
+from gpucache_tools.timing import in_turns
 
 MAX_RATIO = 3
 COUNTS_FROM = 0.2e-3
@@ -60,9 +60,7 @@ def measure(case: Case, folder: Path, budget: float, chosen: dict[str, Any]) -> 
         for got, expected in zip(model.run(*arrays).values(), litert(), strict=True):
             if (error := relative_error(got, expected)) > default_tolerance("fp32", "int8" in case.remark):
                 sys.exit(f"{case.op} {case.remark} is off by {error:.2g}")
-        sides: list[Callable[[], object]] = [lambda: model.run(*arrays), litert]
-        turns = [[median_seconds(side, budget / TURNS / 2) for side in sides] for _ in range(TURNS)]
-    ours, theirs = map(min, zip(*turns, strict=True))
+        ours, theirs = map(min, in_turns([lambda: model.run(*arrays), litert], TURNS, budget / 2))
     return ours, theirs
 
 

@@ -22,10 +22,10 @@ ACTIVATIONS: dict[str, Any] = {"": lambda x: x, "RELU": torch.relu_, "RELU6": la
 
 def latency(workload: Workload, case: Path, budget: float) -> dict[str, Any]:
     """Of the fastest form. By default cuDNN may round fp32 to TF32, so that is checked as half is."""
-    results = {}
+    results, sample = {}, read_case(case)
     for form, (graph, output, _) in _captured(workload, case).items():
         seconds = _replayed(graph.replay, budget)
-        results[form] = {"value": seconds, "error": read_case(case).check([output.float().cpu().numpy()], "fp16")}
+        results[form] = {"value": seconds, "error": sample.check([output.float().cpu().numpy()], "fp16")}
     best = min(results, key=lambda form: results[form]["value"])
     each = {form: result["value"] for form, result in results.items()}
     return results[best] | {"form": best, "each": each, "torch": str(torch.__version__)}

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from gpucache_schema import Error
@@ -41,6 +41,14 @@ def median_seconds(run: Callable[[], object], budget: float = 1.0) -> float:
 
     sample(0.2 * budget, 1)
     return statistics.median(sample(0.8 * budget, 5))
+
+
+def in_turns(runs: Sequence[Callable[[], object]], turns: int, budget: float) -> list[tuple[float, ...]]:
+    """For each run, its median in each turn. Other work on a shared host then slows them alike.
+
+    Each run takes about `budget` seconds in all.
+    """
+    return list(zip(*([median_seconds(run, budget / turns) for run in runs] for _ in range(turns)), strict=True))
 
 
 def time_process(
