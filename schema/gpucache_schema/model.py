@@ -72,16 +72,21 @@ class Band:
 Step: TypeAlias = Operation | Branch | Loop | HostStep | Band | Count | Require
 
 
+def nested(step: Step) -> tuple[tuple[Step, ...], ...]:
+    """The lists of steps that lie directly inside it."""
+    if isinstance(step, Branch):
+        return step.then_steps, step.else_steps
+    if isinstance(step, Loop):
+        return step.test, step.body
+    return (step.steps,) if isinstance(step, Band) else ()
+
+
 def walk(steps: Iterable[Step]) -> Iterator[Step]:
     """Every step, those inside branches, loops and bands included."""
     for step in steps:
         yield step
-        if isinstance(step, Branch):
-            yield from walk(step.then_steps + step.else_steps)
-        elif isinstance(step, Loop):
-            yield from walk(step.test + step.body)
-        elif isinstance(step, Band):
-            yield from walk(step.steps)
+        for inner in nested(step):
+            yield from walk(inner)
 
 
 def map_steps(steps: Iterable[Step], change: Callable[[Step], Iterable[Step]]) -> tuple[Step, ...]:

@@ -19,13 +19,10 @@ from gpucache.compiler.codegen.languages import OPENCL_C
 from gpucache.compiler.schedule.memory import MIN_ALIGNMENT
 from gpucache_schema import (
     Arguments,
-    Band,
-    Branch,
     CompiledModel,
     DataObject,
     DataType,
     Lifetime,
-    Loop,
     Operation,
     Region,
     Step,
@@ -34,7 +31,7 @@ from gpucache_schema import (
     TensorDescriptor,
     TensorRef,
 )
-from gpucache_schema.model import map_steps
+from gpucache_schema.model import map_steps, nested
 
 MIN_LAUNCHES = 48
 """Fewer stay as they are, and so can be profiled one by one."""
@@ -70,13 +67,7 @@ def with_sequences(model: CompiledModel, kernels: Mapping[str, Kernel]) -> tuple
 def _step_lists(model: CompiledModel) -> Iterator[Sequence[Step]]:
     yield from (model.setup, *(signature.steps for signature in model.signatures))
     for step in model.steps():
-        match step:
-            case Branch():
-                yield from (step.then_steps, step.else_steps)
-            case Loop():
-                yield from (step.test, step.body)
-            case Band():
-                yield step.steps
+        yield from nested(step)
 
 
 def _with_arena_tensors(model: CompiledModel) -> CompiledModel:
