@@ -24,6 +24,11 @@ class Target:
         return self.precision != "fp32"
 
     @property
+    def multiplies_halves(self) -> bool:
+        """Whether products of floats can run on matrix units."""
+        return self.half and "mma" in self.features
+
+    @property
     def group_size(self) -> int:
         """The most work items that a kernel here puts in a group: a power of two."""
         return min(256, 1 << (self.limits.work_group_size.bit_length() - 1)) if self.gpu else 1

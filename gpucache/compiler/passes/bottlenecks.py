@@ -23,7 +23,7 @@ MAX_DEPTH, MAX_OUTPUTS = 64, 96
 
 
 def find_bottlenecks(block: Block, target: Target) -> None:
-    if not (target.half and "mma" in target.features):
+    if not target.multiplies_halves:
         return
     readers, own = users(block), set(block.nodes)
     for node in block.nodes:

@@ -20,7 +20,7 @@ MIN_PRODUCTS = 1 << 26
 
 
 def widen_pixels(block: Block, target: Target) -> None:
-    if not (target.half and "mma" in target.features):
+    if not target.multiplies_halves:
         return
     builder = Builder()
     for node in block.nodes:

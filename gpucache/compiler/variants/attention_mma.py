@@ -7,7 +7,7 @@ from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
 from gpucache.compiler.sizes import Size, ceil_div, high
 from gpucache.compiler.target import Target
 from gpucache.compiler.variants.attention_operands import KEYS, AttentionOperands, Extents
-from gpucache.compiler.variants.matrix_units import HOPPER_MEMORY, RESERVED, add_prelude
+from gpucache.compiler.variants.matrix_units import HOPPER_MEMORY, REGISTERS, RESERVED, add_prelude
 from gpucache.compiler.variants.variant import Variant, price
 
 COSTS = {
@@ -21,8 +21,6 @@ COSTS = {
     "query": 0.0523,
 }
 """Nanoseconds, fitted to the tuner's timings (docs/performance.md)."""
-REGISTERS = 2048
-"""Of a compute unit, for each work item of one warp."""
 MAX_REGISTERS = 232
 """A variant that needs more is offered only if all others do."""
 
@@ -78,7 +76,7 @@ class MmaAttention(Variant):
 
 
 def candidates(e: Extents[Size], target: Target) -> list[MmaAttention]:
-    if not (target.half and "mma" in target.features):
+    if not target.multiplies_halves:
         return []
     found, widths = [], (e.depth, e.channels)
     for rows, warps, tile in itertools.product((16, 32), (1, 2, 4, 8), (32, 64)):

@@ -16,7 +16,7 @@ from gpucache.compiler.ir.primitives import Bottleneck, Elementwise, Weights, Wi
 from gpucache.compiler.schedule.jobs import Job
 from gpucache.compiler.sizes import ceil_div
 from gpucache.compiler.target import Target
-from gpucache.compiler.variants.matrix_units import add_prelude
+from gpucache.compiler.variants.matrix_units import REGISTERS, add_prelude
 from gpucache.compiler.variants.product import window_macros
 from gpucache.compiler.variants.variant import SHORTLIST, Variant, price
 from gpucache.compiler.variants.weights import pack
@@ -77,7 +77,7 @@ class TiledBottleneck(Variant):
         return 72 + 4 * self.turns(e) * ceil_div(e.depth, 16) + 8 * self.patch_length * ceil_div(e.outputs, 16)
 
     def resident_groups(self, e: _Extents) -> int:
-        return max(1, min(2048 // (self.warps * self.registers(e)), (200 << 10) // self.local_bytes(e)))
+        return max(1, min(REGISTERS // (self.warps * self.registers(e)), (200 << 10) // self.local_bytes(e)))
 
     def write(self, writer: KernelWriter, target: Target) -> Kernel:
         node = writer.job.group.anchor
