@@ -34,7 +34,7 @@ def with_binaries(model: CompiledModel, workers: Workers, memo: Memo) -> tuple[C
     for index, program in zip(missing, workers.map(build, missing), strict=True):
         memo.keep_program(keys[index], program)
         programs[index] = program
-    compiled = len({trial.operation.kernel for index in missing for trial in launches[index].values()})
+    compiled = len({operation.kernel for operation in model.operations() if operation.program in missing})
     return replace(model, device=info, programs=tuple(programs[index] for index in range(len(sources)))), compiled
 
 

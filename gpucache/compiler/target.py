@@ -10,13 +10,19 @@ class Target:
     language: Language
     limits: DeviceLimits
     features: frozenset[str] = frozenset()
-    """What kernels may use beyond the standard: half_arithmetic, image_3d_writes, ptx, mma, wgmma and overlap."""
+    """What kernels may use beyond the standard: half_arithmetic, image_3d_writes, ptx, mma, wgmma, overlap,
+    and routines."""
     precision: str = "fp32"
     storage: str = "auto"
 
     @property
     def gpu(self) -> bool:
         return self.limits.gpu
+
+    @property
+    def has_routines(self) -> bool:
+        """Whether kernels can be functions that a dispatcher calls."""
+        return not self.gpu and "routines" in self.features
 
     @property
     def half(self) -> bool:

@@ -1404,8 +1404,21 @@ class Operation(object):
             return self._tab.Get(flatbuffers.number_types.Int32Flags, o + self._tab.Pos)
         return -1
 
+    # Since format 2. If not 0, the kernel is a function that the program's kernel gpucache_dispatcher calls by this
+    # number, once for each work group. The dispatcher takes a script of longs, and then 24 buffers.
+    #
+    # A script starts with 48 zeros, which a run counts in and leaves as zeros. Calls follow, and a 0 ends them. A call
+    # is the routine, its work groups, the number of its arguments, and those. A buffer is one of the 24 in the high 16
+    # bits, and an offset in bytes. A float is its bits.
+    # Operation
+    def Routine(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(26))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Int32Flags, o + self._tab.Pos)
+        return 0
+
 def OperationStart(builder):
-    builder.StartObject(11)
+    builder.StartObject(12)
 
 def OperationAddKernel(builder, kernel):
     builder.PrependUOffsetTRelativeSlot(0, flatbuffers.number_types.UOffsetTFlags.py_type(kernel), 0)
@@ -1448,6 +1461,9 @@ def OperationAddLocalMemory(builder, localMemory):
 
 def OperationAddGroups(builder, groups):
     builder.PrependInt32Slot(10, groups, -1)
+
+def OperationAddRoutine(builder, routine):
+    builder.PrependInt32Slot(11, routine, 0)
 
 def OperationEnd(builder):
     return builder.EndObject()

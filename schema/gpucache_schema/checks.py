@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
+from gpucache_schema import dispatcher
 from gpucache_schema.errors import DecodeError
 from gpucache_schema.model import Band, Branch, CompiledModel, HostStep, Lifetime, Loop, Port, Region, Tensor
 from gpucache_schema.operation import Arguments, BinaryFormat, Operation, Program
@@ -77,8 +78,14 @@ def _operation(operation: Operation) -> None:
     _require(len(grid) == len(group) == 3 and min(grid + group) > 0, "a launch size is invalid")
     _require(operation.groups >= 0 or not operation.sizes(), "a launch has sizes, but none for its work groups")
     _require(operation.local_memory >= 0, "a launch's local memory is invalid")
+    _require(operation.routine == 0 or _may_be_routine(operation), "a routine is invalid")
     _require(math.prod(grid) <= MAX_WORK_ITEMS, "a grid is absurdly large")
     _require(not any(items % size for items, size in zip(grid, group, strict=True)), "a grid has partial work groups")
+
+
+def _may_be_routine(operation: Operation) -> bool:
+    buffers = len(operation.arguments.refs + operation.arguments.objects)
+    return operation.routine > 0 and buffers <= dispatcher.BUFFERS and operation.work_group == (1, 1, 1)
 
 
 def _sizes(sizes: Sequence[Size]) -> None:

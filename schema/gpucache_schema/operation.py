@@ -87,6 +87,7 @@ class Operation:
     traffic: int = 0
     local_memory: int = field(default=0, metadata=SINCE_FORMAT_2)
     groups: int = field(default=-1, metadata=SINCE_FORMAT_2)
+    routine: int = field(default=0, metadata=SINCE_FORMAT_2)
 
     def sizes(self) -> list[int]:
         """Those of the model's that it needs. Empty if it is always launched in the same way."""

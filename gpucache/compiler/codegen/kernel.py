@@ -6,18 +6,21 @@ from pathlib import PurePath
 
 from blake3 import blake3
 
-from gpucache.compiler.codegen import ctype, includes, pieces
+from gpucache.compiler.codegen import ctype, dispatcher, includes, pieces
 from gpucache.compiler.codegen.access import Access
 from gpucache.compiler.codegen.includes import Macros
 from gpucache.compiler.codegen.index import Index, atom
 from gpucache.compiler.codegen.languages import SYNTAXES
 from gpucache.compiler.codegen.sizes import argument_name, c_size
 from gpucache.compiler.codegen.values import KERNEL_NAME, Values
+from gpucache.compiler.expressions.tree import Verbatim
 from gpucache.compiler.ir import Node, Value
+from gpucache.compiler.ir.primitives import Compute, Elementwise
 from gpucache.compiler.sizes import Aim, Size, Symbolic, high, is_multiple
 from gpucache.compiler.target import Target
-from gpucache_schema import Language, Layout, Operation, Program
+from gpucache_schema import Language, Layout, Operation, Program, Storage
 from gpucache_schema.checks import MAX_WORK_ITEMS
+from gpucache_schema.dispatcher import BUFFERS
 
 MAX_BRIEF_ELEMENTS = 1 << 21
 
@@ -35,8 +38,7 @@ class Kernel:
     groups: Size
     sizes: Mapping[str, Size]
     """What the runtime gives the ints of these names. Empty if the launch is always the same."""
-    may_be_called: bool = True
-    """By another kernel, if it has a single work item. It then declares no local memory."""
+    is_routine: bool
 
     def at(self, aim: Aim) -> "Kernel":
         """Launched for those sizes alone."""
@@ -91,7 +93,9 @@ class KernelWriter(Values):
         passed += [(ctype.register(value.dtype), name) for value, name in self.row_reductions.items()]
         shared = {"PARAMETERS": ", ".join(map(" ".join, passed)), "ARGUMENTS": ", ".join(name for _, name in passed)}
         entry = ", ".join(" ".join(self.syntax.entry_parameter.format(**p._asdict()).split()) for p in parameters)
-        head = self.syntax.kernel.format(
+        if is_routine := self._may_be_routine():
+            launch["IS_ROUTINE"] = 1
+        head = (dispatcher.ROUTINE if is_routine else self.syntax.kernel).format(
             name=KERNEL_NAME, group_size=group_size, resident_groups=resident_groups, parameters=entry
         )
         if cluster > 1:
@@ -105,7 +109,21 @@ class KernelWriter(Values):
         operation = Operation(name, self.parameters.arguments(), grid, (group_size, 1, 1))
         preludes = (*map(includes.prelude, self.parameters.preludes()), *self.preludes)
         texts = functions.replace(KERNEL_NAME, name), body.replace(KERNEL_NAME, name)
-        return Kernel(operation, preludes, *texts, groups, self.parameters.sizes)
+        return Kernel(operation, preludes, *texts, groups, self.parameters.sizes, is_routine)
+
+    def _may_be_routine(self) -> bool:
+        """A script has no images, and users' code may ask for its work item."""
+        arguments, jobs = self.parameters.arguments(), self.job.with_followers()
+        slots = [slot for job in jobs for slot in (*job.sources.values(), job.destination)]
+        bodies = [
+            node.op.body for job in jobs for node in job.group.nodes if isinstance(node.op, Compute | Elementwise)
+        ]
+        return (
+            self.target.has_routines
+            and len(arguments.refs + arguments.objects) <= BUFFERS
+            and all(slot.descriptor.storage is Storage.BUFFER for slot in slots)
+            and not any(isinstance(body, Verbatim) for body in bodies)
+        )
 
     def _gains_from_early_start(self) -> bool:
         """Products on matrix units fetch weights until their inputs are ready. Beside a long kernel they hinder."""
@@ -200,5 +218,7 @@ def program(kernels: Sequence[Kernel], target: Target) -> Program:
     ptx = overlap or (target.gpu and "ptx" in target.features)
     parts = [includes.prelude(syntax.prelude, {"GPU": target.gpu, "PTX": ptx, "OVERLAP": overlap, "HALF": target.half})]
     parts += dict.fromkeys(prelude for kernel in kernels for prelude in kernel.preludes)
-    parts += [kernel.functions for kernel in kernels] + [kernel.body for kernel in kernels] + [syntax.ending]
-    return Program("\n\n".join(parts), syntax.options, language=target.language, overlaps=overlap)
+    parts += [kernel.functions for kernel in kernels] + [kernel.body for kernel in kernels]
+    if routines := [kernel.operation for kernel in kernels if kernel.is_routine]:
+        parts.append(dispatcher.source(routines))
+    return Program("\n\n".join([*parts, syntax.ending]), syntax.options, language=target.language, overlaps=overlap)

@@ -2,8 +2,7 @@
 // It then passes over the tile once for each panel of columns.
 //
 // ROWS, VECTORS, WIDTH  the sums in registers: each row has that many vectors of that many columns
-// TILE_ROWS, TILE_DEPTH the size of the tile. It has no rows if not even one fits in local memory
-// TILE_SPACE            where it lies: __local, or __private
+// TILE_ROWS, TILE_DEPTH the size of the tile, which lies on the stack. It has no rows if not even one fits
 // Factor, Weights       the type of the tile's elements, and that of a vector of weights
 // UNIT                  the depth that one step multiplies. It is more than 1 with either of these:
 // PAIRS                   bytes are multiplied as pairs of shorts, which is one instruction on x86
@@ -18,11 +17,11 @@
 #define STEPS ((K + UNIT - 1) / UNIT)
 #define PASS_ROWS (TILE_ROWS ? TILE_ROWS : ROWS)
 #define FOR_EACH(i, count) _Pragma("unroll") for (int i = 0; i < count; i++)
-#define IN_TILE(type, n, pointer) VECTOR_AT(TILE_SPACE, VECTOR_OF(type, n), pointer)
+#define IN_TILE(type, n, pointer) VECTOR_AT(__private, VECTOR_OF(type, n), pointer)
 #define gather_row OWN(gather_row)
 
 #if TILE_ROWS
-INLINE void gather_row(PARAMETERS, TILE_SPACE Factor* row, int batch, int m) {
+INLINE void gather_row(PARAMETERS, Factor* row, int batch, int m) {
   LOCATE_WINDOW(m);
   for (int k = K; k < STEPS * UNIT; k++) row[k] = 0;
 #if STRETCH
@@ -61,7 +60,7 @@ INLINE void gather_row(PARAMETERS, TILE_SPACE Factor* row, int batch, int m) {
 #elif DOTS
 #define Sums VECTOR_OF(Sum, UNIT)
 #define Step Sums
-#define read_row(r, k) ((TILE_SPACE Sums*)tile[r])[k]
+#define read_row(r, k) ((Sums*)tile[r])[k]
 #else
 #define Sums VECTOR_OF(Sum, WIDTH)
 #define Step Sum
@@ -94,7 +93,7 @@ KERNEL {
   LEAVE_IF_IDLE();
   WAIT_FOR_INPUTS();
 #if TILE_ROWS
-  TILE_SPACE Factor tile[TILE_ROWS][TILE_DEPTH] ALIGNED_TO(128);
+  Factor tile[TILE_ROWS][TILE_DEPTH] ALIGNED_TO(128);
 #endif
   LOCATE_BLOCK();
   const int last_row = min(first_row + BLOCK_ROWS, M), last_column = min(first_column + BLOCK_COLUMNS, N);

@@ -1,6 +1,6 @@
 """Products on CPU devices: wide vectors and register blocks."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -24,7 +24,7 @@ class CpuGemm(Variant):
     rows: int
     vectors: int
     tile_rows: int
-    """0 if not even one row fits in local memory."""
+    """0 if not even one row fits."""
     row_blocks: int
     column_blocks: int
 
@@ -39,14 +39,12 @@ class CpuGemm(Variant):
         gather, segment = writer.cpu_vectors(src, channels, channels) if self.tile_rows else (1, 0)
         stretch = _stretch(p, gather) if writer.is_dense(src) else 0
         groups, depth = batch * self.row_blocks * self.column_blocks, ceil_div(_most_depth(p), unit) * unit
-        on_stack = groups == 1 and self.tile_rows * depth * p.sum_dtype.itemsize <= 2 * NEAR_CACHE
         given: dict[str, Size | str] = {
             **p.macros(self.row_blocks, self.column_blocks),
             **self.settings(),
             "BLOCK_ROWS": ceil_div(ceil_div(m, self.rows), self.row_blocks) * self.rows,
             "BLOCK_COLUMNS": ceil_div(ceil_div(n, panel), self.column_blocks) * panel,
             "TILE_DEPTH": depth,
-            "TILE_SPACE": "__private" if on_stack else "__local",
             "FEW_CHANNELS": high(channels) < 8,
             "WIDTH": width,
             "UNIT": unit,
@@ -64,7 +62,7 @@ class CpuGemm(Variant):
         if stretch:
             elements = writer.access(src, "src").load(Index.at("(at)", src.size), stretch)
             given["read_stretch(at)"] = operands.as_factors(elements, factor, stretch)
-        return replace(writer.finish(self.file, groups, 1, given), may_be_called=on_stack)
+        return writer.finish(self.file, groups, 1, given)
 
 
 def variants(p: Product, target: Target) -> list[Variant]:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from gpucache_schema import CompiledModel, Operation, TensorDescriptor
+from gpucache_schema import CompiledModel, DataType, Operation, TensorDescriptor, dispatcher
 
 SMALL_GRID = 1 << 15
 """Drivers may treat larger grids apart. All grids below this, on every axis, get the same code."""
@@ -16,10 +16,17 @@ class Trial(NamedTuple):
     """Of the refs and then the objects, without data."""
 
 
+_EMPTY_SCRIPT = TensorDescriptor(DataType.INT64, (dispatcher.COUNTER_WORDS + 1,))
+_IDLE_DISPATCHER = Trial(dispatcher.dispatch(1), (_EMPTY_SCRIPT,) * (1 + dispatcher.BUFFERS))
+
+
 def trials(model: CompiledModel, program: int) -> dict[str, Trial]:
     """One launch for each way in which a program's kernels are launched, by a text that names that way."""
     found: dict[str, Trial] = {}
     for operation in (operation for operation in model.operations() if operation.program == program):
+        if operation.routine:
+            found[dispatcher.NAME] = _IDLE_DISPATCHER
+            continue
         for grid in _grids(operation):
             way = f"{operation.kernel} {operation.work_group} {grid if max(grid) >= SMALL_GRID else 'small'}"
             if way not in found:

@@ -11,16 +11,12 @@ import numpy as np
 import pytest
 
 import gpucache
-from gpucache.compiler.codegen.sequences import MAX_CARRIED
 from gpucache.frontends.tflite.file.writer import ModelWriter
 from support import servers
 from support.caching import WIDTH, loads, scaling, weights
 from support.fleet import compiles_locally, serves_a_fleet
 
 pytest.importorskip("obstore")
-
-CHUNK_WIDTH = MAX_CARRIED // 2
-"""Floats enough for a constant to stay a chunk of its own."""
 
 
 @pytest.fixture
@@ -40,9 +36,9 @@ def s3(monkeypatch):
 
 def many_weights(count):
     writer = ModelWriter()
-    x = writer.input("x", (1, CHUNK_WIDTH))
-    factors = [writer.constant(weights(n, CHUNK_WIDTH)) for n in range(count)]
-    return writer.finish({f"y{n}": writer.op("MUL", [x, y], (1, CHUNK_WIDTH)) for n, y in enumerate(factors)})
+    x = writer.input("x", (1, WIDTH))
+    outputs = {f"y{n}": writer.op("MUL", [x, writer.constant(weights(n))], (1, WIDTH)) for n in range(count)}
+    return writer.finish(outputs)
 
 
 def test_hundreds_of_chunks_come_from_afar_in_few_round_trips(cache, machine, key, tmp_path):
@@ -63,9 +59,7 @@ def test_hundreds_of_chunks_come_from_afar_in_few_round_trips(cache, machine, ke
         servers.http_server(tmp_path / "remote", Far) as address,
         gpucache.load(name="many", cache=machine(remote=address), compile=False) as model,
     ):
-        np.testing.assert_array_equal(
-            model.run(np.ones((1, CHUNK_WIDTH), np.float32))["y399"][0], weights(399, CHUNK_WIDTH)
-        )
+        np.testing.assert_array_equal(model.run(np.ones((1, WIDTH), np.float32))["y399"][0], weights(399))
     assert len(at_once) > 800 and max(at_once) > 16
 
 

@@ -27,7 +27,10 @@
 INLINE int group_id(void) { int id; __asm__("mov.u32 %0, %%ctaid.x;" : "=r"(id)); return id; }
 INLINE int local_id(void) { int id; __asm__("mov.u32 %0, %%tid.x;" : "=r"(id)); return id; }
 #else
-#define group_id() ((int)get_group_id(0))
+// A routine is given IS_ROUTINE as 1, and takes its group as a parameter.
+#define group_id() JOIN_TOKENS(GROUP_ID_, IS_ROUTINE)
+#define GROUP_ID_1 routine_group
+#define GROUP_ID_IS_ROUTINE ((int)get_group_id(0))
 #define local_id() ((int)get_local_id(0))
 #endif
 

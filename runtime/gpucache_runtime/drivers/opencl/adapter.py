@@ -13,7 +13,7 @@ from gpucache_runtime.drivers.opencl.backend import OpenCLBackend
 from gpucache_runtime.drivers.opencl.errors import using_driver
 from gpucache_runtime.drivers.opencl.kernels import api
 from gpucache_runtime.drivers.opencl.nvidia import NvidiaBackend
-from gpucache_runtime.drivers.opencl.pocl import folder
+from gpucache_runtime.drivers.opencl.pocl import folder, threads
 from gpucache_runtime.drivers.opencl.pocl.target import name_processor
 from gpucache_runtime.drivers.protocol import Driver
 from gpucache_runtime.drivers.uuids import uuid_text
@@ -80,7 +80,7 @@ def handles() -> list[cl.Device]:
     """Every usable device. A platform whose driver cannot start has none."""
     folder.choose(private=python_executable() is None)  # Without workers, this process needs a worker's folder.
     found: list[cl.Device] = []
-    with using_driver(), suppress(cl.Error):
+    with using_driver(), threads.pinned(), suppress(cl.Error):
         for vendor in cl.get_platforms():
             with suppress(cl.Error):
                 found += [handle for handle in vendor.get_devices() if handle.available]

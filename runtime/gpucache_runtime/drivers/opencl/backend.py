@@ -1,6 +1,7 @@
 """A run is a loop of enqueues."""
 
 import threading
+import weakref
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
@@ -11,13 +12,14 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from gpucache_runtime.drivers import dlpack
-from gpucache_runtime.drivers.backend import Action, Memory, Staging
+from gpucache_runtime.drivers.backend import Action, Loose, Memory, Staging
 from gpucache_runtime.drivers.opencl import external
 from gpucache_runtime.drivers.opencl.errors import status_name, using_driver
 from gpucache_runtime.drivers.opencl.images import create_image
 from gpucache_runtime.drivers.opencl.kernels import KernelLaunch
 from gpucache_runtime.drivers.opencl.launches import Enqueuer, LooseLaunches
 from gpucache_runtime.drivers.opencl.programs import build
+from gpucache_runtime.drivers.opencl.sequences import Routine, ScriptedLaunch, Sequences
 from gpucache_runtime.drivers.opencl.transfers import DirectStaging, PinnedStaging, to_device, to_host
 from gpucache_runtime.drivers.opencl.views import sub_buffer
 from gpucache_runtime.errors import DeviceError, InputError
@@ -35,6 +37,7 @@ class OpenCLBackend:
         self._discrete = not queue.device.host_unified_memory
         self._events: list[cl.Event] = []
         """Of the commands whose outcome has not been looked at yet."""
+        self._sequences = weakref.WeakSet[Sequences]()
         self._writing = threading.Lock()
         """PoCL 3 can crash if two threads write to one new buffer. The queue runs one write at a time anyway."""
 
@@ -85,21 +88,32 @@ class OpenCLBackend:
     def load(self, program: Program, binary: bytes | None) -> cl.Program:
         return build(self.queue, program, binary)
 
-    def launch(self, program: cl.Program, operation: Operation, memories: Sequence[Memory]) -> KernelLaunch:
-        return KernelLaunch(program, operation, memories)
+    def launch(self, program: cl.Program, operation: Operation, memories: Sequence[Memory]) -> Routine | KernelLaunch:
+        return (Routine if operation.routine else KernelLaunch)(program, operation, memories)
 
-    def loose(self, launches: Sequence[KernelLaunch]) -> LooseLaunches:
-        return LooseLaunches(launches, self.queue, self._events)
+    def loose(self, launches: Sequence[Any]) -> Loose:
+        return self._sequences_of(launches) or LooseLaunches(launches, self.queue, self._events)
 
-    def batch(self, launches: Sequence[KernelLaunch]) -> Action:
+    def batch(self, launches: Sequence[Any]) -> Action:
+        if sequences := self._sequences_of(launches):
+            return sequences.enqueue
         return partial(Enqueuer(self._events).enqueue, [launch.call(self.queue) for launch in launches])
 
-    def timed(self, launches: Sequence[KernelLaunch]) -> Callable[[], list[float]]:
+    def _sequences_of(self, launches: Sequence[Routine | KernelLaunch]) -> Sequences | None:
+        """None if there are no routines among them."""
+        if not any(launch.operation.routine for launch in launches):
+            return None
+        self._sequences.add(sequences := Sequences(launches, self.queue, self._limits.compute_units, self._events))
+        return sequences
+
+    def timed(self, launches: Sequence[Routine | KernelLaunch]) -> Callable[[], list[float]]:
         queue = cl.CommandQueue(self.queue.context, self.queue.device, cl.command_queue_properties.PROFILING_ENABLE)
 
         def run() -> list[float]:
             self.wait()
-            events = [launch.enqueue(queue) for launch in launches]
+            cores = self._limits.compute_units
+            singly = [ScriptedLaunch([x], queue, cores) if isinstance(x, Routine) else x for x in launches]
+            events = [launch.enqueue(queue) for launch in singly]
             cl.wait_for_events(events)
             return [(event.profile.end - event.profile.start) * 1e-9 for event in events]
 
@@ -108,8 +122,10 @@ class OpenCLBackend:
     def adopt(self, value: Any, descriptor: TensorDescriptor, what: str) -> Memory:
         return external.checked_memory(value, descriptor, self.queue, what)
 
-    def set_memory(self, launch: KernelLaunch, position: int, memory: Memory) -> None:
+    def set_memory(self, launch: Routine | KernelLaunch, position: int, memory: Memory) -> None:
         launch.set(position, memory)
+        for sequences in self._sequences:
+            sequences.forget()
 
     def share_queue(self, shared: bool) -> None:
         """It stays on the device's queue, on which callers may order their own work around a run."""

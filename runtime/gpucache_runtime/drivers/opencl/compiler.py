@@ -38,7 +38,8 @@ class OpenCLCompiler:
 
     def features(self, adapter: OpenCLAdapter) -> frozenset[str]:
         listed = adapter.handle.extensions.split()
-        return frozenset(feature for extension, feature in _EXTENSIONS.items() if extension in listed)
+        features = frozenset(feature for extension, feature in _EXTENSIONS.items() if extension in listed)
+        return features if adapter.info.limits.gpu else features | {"routines"}
 
     def probes(self, adapter: OpenCLAdapter) -> Mapping[str, Program]:
         """NVIDIA lists less than it can do. Other drivers are never shown inline PTX."""

@@ -17,8 +17,13 @@ def plain(memory: Any) -> Any:
     return (isinstance(memory, cl.Image) and vars(memory).get("_parent")) or memory
 
 
+def within_whole(buffer: cl.Buffer) -> tuple[cl.Buffer, int]:
+    """For one of our sub-buffers, the whole and the offset in that. Any other buffer is its own whole."""
+    whole = getattr(buffer, "_parent", None)
+    return (buffer, 0) if whole is None else (whole, buffer.offset)
+
+
 def sub_buffer(buffer: cl.Buffer, offset: int, size: int) -> cl.Buffer:
     """OpenCL has no sub-buffer of a sub-buffer, so that is taken from the whole."""
-    if whole := vars(buffer).get("_parent"):
-        buffer, offset = whole, buffer.get_info(cl.mem_info.OFFSET) + offset
-    return holding(buffer.get_sub_region(offset, size), buffer)
+    whole, start = within_whole(buffer)
+    return holding(whole.get_sub_region(start + offset, size), whole)
