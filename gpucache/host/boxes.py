@@ -49,13 +49,15 @@ def _suppress(
             break
         block, earlier = np.arange(start, min(start + BLOCK, len(order))), len(kept)
         rivals = np.concatenate([np.array(kept, np.intp), block])
-        apart = _overlaps(sides[:, rivals], sides[:, block]) <= np.float32(most_overlap)
+        apart = _overlaps(sides.take(rivals, 1), sides.take(block, 1)) <= np.float32(most_overlap)
         apart |= classes[rivals, None] != classes[block]
         alive = np.all(apart[:earlier], axis=0)
         for place, label in enumerate(classes[block].tolist()):
-            if alive[place] and counts[label] < per_class and len(kept) < limit:
+            if alive[place] and counts[label] < per_class:
                 kept.append(start + place)
                 counts[label] += 1
+                if len(kept) == limit:
+                    break
                 alive &= apart[earlier + place]
     return rows[kept], classes[kept]
 
@@ -63,10 +65,8 @@ def _suppress(
 class _Candidate(float):
     """A box's negated score, which alone decides its place in a heap."""
 
-    __slots__ = ("box", "compared")
+    __slots__ = ("box",)
     box: int
-    compared: int
-    """How many of the kept boxes have lowered its score already."""
 
 
 def _soft_suppress(
@@ -75,31 +75,31 @@ def _soft_suppress(
     """The boxes that are kept, and their scores. Ties fall as in LiteRT, as its heap takes the very same steps."""
     heap: list[_Candidate] = []
 
-    def push(box: int, score: float, compared: int) -> None:
+    def push(box: int, score: float) -> None:
         candidate = _Candidate(-score)
-        candidate.box, candidate.compared = box, compared
+        candidate.box = box
         heapq.heappush(heap, candidate)
 
     rows = np.flatnonzero(scores > least_score)
     sides, suppressed = _sides(boxes[rows]), np.zeros(len(rows), bool)
     for box, score in enumerate(scores[rows].tolist()):
-        push(box, score, 0)
-    kept, kept_scores, decays = list[int](), list[float](), list[Array]()
+        push(box, score)
+    kept, kept_scores = list[int](), list[float]()
+    decays = np.ones(len(rows), np.float32)  # What each score has lost since it was pushed.
     while heap and len(kept) < limit:
-        best, compared = heapq.heappop(heap), len(kept)
+        best = heapq.heappop(heap)
         if suppressed[best.box]:
             continue
-        score = np.float32(-best)
-        for decay in reversed(decays[best.compared :]):
-            score *= decay[best.box]
+        score, decays[best.box] = np.float32(-best) * decays[best.box], 1
         if score == -best:
             kept.append(rows[best.box])
             kept_scores.append(-best)
             (overlaps,) = _overlaps(sides[:, best.box, None], sides)
             suppressed |= overlaps >= most_overlap
-            decays += [np.exp(-0.5 / sigma * overlaps * overlaps)] if sigma > 0 else []
+            if sigma > 0:
+                decays *= np.exp(-0.5 / sigma * overlaps * overlaps)
         if score > least_score:  # Even a box that was just kept: it suppresses itself, unless it has no area.
-            push(best.box, float(score), compared)
+            push(best.box, float(score))
     return kept, kept_scores
 
 
@@ -122,7 +122,10 @@ def detections(arguments: Arguments) -> Callable[[list[Array]], list[Array]]:
             rows, classes = _suppress(boxes, scores, limit, per_class, *thresholds)
             count, places = len(rows), np.arange(len(rows))
         else:
-            kept, _ = _suppress(boxes, scores.max(1, keepdims=True), limit, limit, *thresholds)
+            passing = np.flatnonzero((scores >= np.float32(thresholds[0])).any(1))
+            kept = passing[
+                _suppress(boxes[passing], scores[passing].max(1, keepdims=True), limit, limit, *thresholds)[0]
+            ]
             best = _best_first(scores[kept])[:, :labels]
             rows, classes = np.repeat(kept, best.shape[1]), best.reshape(-1)
             count, places = len(kept), (np.arange(len(kept))[:, None] * labels + np.arange(best.shape[1])).reshape(-1)

@@ -181,8 +181,9 @@ class Binding:
             got, wanted = [list(np.shape(a)) for a in results], [list(d.shape) for d in descriptors]
             raise DeviceError(f"the host step {step.executor!r} gave shapes {got}, but the model declares {wanted}")
         self.make_room(outputs)
-        for tensor, array, descriptor in zip(outputs, arrays, descriptors, strict=True):
-            self.write(tensor, array.reshape(descriptor.shape))
+        for tensor, array in zip(outputs, arrays, strict=True):
+            if array.size:
+                self.backend.write_later(self.memory_of(tensor), array)
 
     def write(self, tensor: int, array: NDArray[Any]) -> None:
         self.backend.write(self.memory_of(tensor), self.descriptor(tensor).pack(array))

@@ -284,6 +284,8 @@ class Builder:
         a = self.conform(a, (*a.shape[:-1], depth), problem)
         b = self.conform(b, (*b.shape[:-2], depth, b.shape[-1]), problem)
         leading = self.check.broadcast(a.shape[:-2], b.shape[:-2])
+        if depth == 1 and a.dtype == b.dtype == dtype == np.float32:  # Nothing is summed.
+            return self.elementwise(lambda x, y: x * y, dtype, {"x": a, "y": b})
         batch = product(leading)
         a, b = (self.reshape(self.broadcast(x, leading + x.shape[-2:]), (batch, *x.shape[-2:])) for x in (a, b))
         out = self._product(primitives.MatMul(*zeros), [a, b], self.placeholder(dtype, (batch, a.shape[1], b.shape[2])))

@@ -137,6 +137,16 @@ class Sort:
 
 
 @dataclass(frozen=True)
+class Suppress:
+    """Non-maximum suppression of boxes [n, 4] with scores [n], under [most overlap, least score, sigma].
+
+    The output is int32: the count of those kept, `limit` indices, the bits of as many scores, and 3 n to work in.
+    """
+
+    limit: Size
+
+
+@dataclass(frozen=True)
 class Scatter:
     """[count, length], from keys, rows and a start of rank 0. Row k combines the start with the rows whose key is k."""
 
@@ -270,7 +280,7 @@ class Require:
 
 
 OnHost: TypeAlias = Host | Count | Require
-InOrder: TypeAlias = Scan | Scatter | Sort
+InOrder: TypeAlias = Scan | Scatter | Sort | Suppress
 """Only a CPU has kernels for these, which store nothing but their own output, densely."""
 Products: TypeAlias = Conv | MatMul | Attention | Bottleneck
 """Their kernels run their own loops, and give each result to the elementwise code after it."""

@@ -5,7 +5,17 @@ from collections.abc import Iterator
 
 from gpucache.compiler.expressions import analysis
 from gpucache.compiler.ir.graph import Block, Node, Value
-from gpucache.compiler.ir.primitives import Attention, Compute, Conv, Depthwise, Elementwise, Reduce, Sort, View
+from gpucache.compiler.ir.primitives import (
+    Attention,
+    Compute,
+    Conv,
+    Depthwise,
+    Elementwise,
+    Reduce,
+    Sort,
+    Suppress,
+    View,
+)
 from gpucache.compiler.ir.strides import runs
 from gpucache.compiler.sizes import Size, is_multiple
 
@@ -41,7 +51,7 @@ def sizes_in(node: Node) -> Iterator[Size]:
             yield from (*strides, offset)
         case Conv(window=window) | Depthwise(window=window):
             yield from window.before
-        case Sort(count):
+        case Sort(count) | Suppress(count):
             yield count
         case Elementwise(body) | Compute(body) | Attention(Elementwise(body)):
             yield from analysis.sizes(body)

@@ -111,8 +111,23 @@ def rescale_by(b: Builder, x: Value, factor: Value | ArrayLike, shift: Value | A
 
 def _rescaled(x: Expr, factor: Expr, shift: Expr) -> Expr:
     high = (((x << fn.maximum(shift, 0)).astype(np.int64) * factor + (1 << 30)) >> 31).astype(np.int32)
-    right = fn.maximum(-shift, 0)
-    return (high + ((1 << right) >> 1) + ((high & -right) >> 31)) >> right
+    return _rounded_shift(high, fn.maximum(-shift, 0))
+
+
+def _rounded_shift(x: Expr, right: Expr) -> Expr:
+    return (x + ((1 << right) >> 1) + ((x & -right) >> 31)) >> right
+
+
+def rescale_raised(b: Builder, x: Value, bits: int, real: float) -> Value:
+    """`rescale` of x << bits, without 64-bit products. `real` is under 1, and x is a difference of bytes."""
+    factor, shift = split_multiplier(real)
+    rest = 31 - bits
+
+    def rescaled(x: Expr, high: Expr, low: Expr, right: Expr) -> Expr:
+        return _rounded_shift(x * high + ((x * low + (1 << rest - 1)) >> rest), right)
+
+    high, low = divmod(int(factor), 1 << rest)
+    return apply(b, rescaled, np.int32, x=x, high=high, low=low, right=-int(shift))
 
 
 def _rescaled_wide(x: Expr, factor: Expr, shift: Expr) -> Expr:

@@ -1,10 +1,14 @@
-"""A GPU has no use for a work item that takes many elements in order. Its scans, scatters and sorts become parallel."""
+"""A GPU has no use for a work item that takes many elements in order.
+
+Its scans, scatters and sorts become parallel, and the host suppresses its boxes.
+"""
 
 from gpucache.compiler.ir import Block, Builder, Node
-from gpucache.compiler.ir.primitives import InOrder, Scan, Sort
+from gpucache.compiler.ir.primitives import InOrder, Scan, Sort, Suppress
 from gpucache.compiler.nn.scan import parallel_scan
 from gpucache.compiler.nn.scatter import parallel_scatter
 from gpucache.compiler.nn.sorting import parallel_sort
+from gpucache.compiler.nn.suppression import suppress_on_host
 from gpucache.compiler.target import Target
 
 
@@ -23,6 +27,8 @@ def _steps(node: Node) -> list[Node]:
     elif isinstance(node.op, Sort):
         order = parallel_sort(b, node.inputs[0], node.op.count, node.op.descending)
         result = b.view(order, out.shape, (out.shape[2], 0, 1))
+    elif isinstance(node.op, Suppress):
+        result = suppress_on_host(b, node.inputs, node.op.limit)
     else:
         result = parallel_scatter(b, node.op, *node.inputs, count=out.shape[0])
     b.redefine(out, result)

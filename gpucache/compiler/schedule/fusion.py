@@ -19,9 +19,7 @@ from gpucache.compiler.ir.primitives import (
     OnHost,
     Products,
     Reduce,
-    Scan,
-    Scatter,
-    Sort,
+    Suppress,
     Update,
     View,
 )
@@ -87,8 +85,8 @@ class Group:
         return [value for value in dict.fromkeys(wanted) if value not in made]
 
     def in_float(self) -> set[Value]:
-        """What it reads or writes that would overflow a half: a reduction's squares and sums, and attention's masks."""
-        if any(isinstance(node.op, Reduce) for node in self.nodes):
+        """What it reads or writes that halves would spoil: a reduction's squares and sums, boxes, attention's masks."""
+        if any(isinstance(node.op, Reduce | Suppress) for node in self.nodes):
             return {*self.leaves(), *([self.output] if self.anchor else [])}
         if not (self.anchor and isinstance(self.anchor.op, Attention)):
             return set()
@@ -221,7 +219,7 @@ class _Fusion:
                 return use
             case Update():
                 return _Use(group, ELSEWHERE)
-            case Scan() | Scatter() | Sort():  # Code before them runs faster by itself, in vectors on all cores.
+            case op if isinstance(op, InOrder):  # Code before them runs faster by itself, in vectors on all cores.
                 return _Use(group, ELSEWHERE, 2)
             case Reduce():
                 return _Use(group, IN_STEP if is_plural(use.span) else ELSEWHERE)

@@ -1,4 +1,4 @@
-"""Scans, scatters and sorts on a CPU, where a work item takes its elements one after another."""
+"""Scans, scatters, sorts and suppression on a CPU, where a work item takes its elements one after another."""
 
 from dataclasses import dataclass
 
@@ -8,11 +8,13 @@ from gpucache.compiler.codegen.index import Index
 from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
 from gpucache.compiler.expressions.tree import Variable, register
 from gpucache.compiler.ir import Node
-from gpucache.compiler.ir.primitives import Scan, Scatter, Sort
+from gpucache.compiler.ir.primitives import Scan, Scatter, Sort, Suppress
 from gpucache.compiler.nn.sorting import beats
 from gpucache.compiler.sizes import smaller
 from gpucache.compiler.target import Target
 from gpucache.compiler.variants.variant import Variant
+
+_SETTINGS = "MOST_OVERLAP", "LEAST_SCORE", "SIGMA"
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,27 @@ class Merged(Variant):
         return writer.finish(self.file, smaller(rows, target.cpu_items(64 * job.aim(keys.size))), 1, given)
 
 
+@dataclass(frozen=True)
+class Heap(Variant):
+    file = "suppress.cl"
+
+    def write(self, writer: KernelWriter, target: Target) -> Kernel:
+        node, job = writer.job.group.anchor, writer.job
+        assert node and isinstance(node.op, Suppress)
+        boxes, scores, settings = node.inputs
+        given: Macros = {
+            **{"BOXES": scores.size, "LIMIT": node.op.limit},
+            **{name: writer.read(settings, Index.at(str(n), 3), 1, "settings") for n, name in enumerate(_SETTINGS)},
+            "read_box(box)": writer.read(boxes, Index("(box)", "0", 4), 4, "boxes"),
+            "read_score(box)": writer.read(scores, Index.at("(box)", scores.size), 1, "scores"),
+            "RESULT": writer.parameters.tensor("dst", job.destination, written=True).name,
+        }
+        return writer.finish(self.file, 1, 1, given)
+
+
 def variants(node: Node) -> list[Variant]:
+    if isinstance(node.op, Suppress):
+        return [Heap()]
     if isinstance(node.op, Sort):
         return [Merged()]
     family = Sums if isinstance(node.op, Scan) else Scattered

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from gpucache.compiler.codegen import ctype
 from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
 from gpucache.compiler.codegen.values import Values
-from gpucache.compiler.ir.primitives import Compute, Reduce
+from gpucache.compiler.ir import Node
+from gpucache.compiler.ir.primitives import Compute, Reduce, View
+from gpucache.compiler.ir.strides import runs
 from gpucache.compiler.schedule.jobs import Job
 from gpucache.compiler.sizes import Shape, Size, ceil_div, is_fixed, is_multiple, smaller
 from gpucache.compiler.target import Target
@@ -38,6 +40,19 @@ class Pointwise(Variant):
         return writer.finish(self.file, groups, self.group_size, {**given, **writer.destination(length, self.width)})
 
 
+@dataclass(frozen=True)
+class Tiles(Variant):
+    file = "tiles.cl"
+    side: int
+
+    def write(self, writer: KernelWriter, target: Target) -> Kernel:
+        job = writer.job
+        size, length = job.group.written.size, _transposed_length(job)
+        tiles = ceil_div(size // length, self.side) * ceil_div(length, self.side)
+        given = {**self.settings(), "ROWS": size // length, "LENGTH": length, **writer.destination(length, 1)}
+        return writer.finish(self.file, smaller(target.cpu_items(job.aim(size)), tiles), 1, given)
+
+
 def variants(job: Job, target: Target) -> list[Variant]:
     output, group_size = job.group.written, min(128, target.group_size)
     if job.destination.descriptor.layout is Layout.PHWC4:
@@ -47,7 +62,8 @@ def variants(job: Job, target: Target) -> list[Variant]:
     divisor = length if job.group.update else output.size  # An Update's vectors stay inside its rows.
     if not target.gpu:
         width, segment = values.cpu_vectors(output, 1 if job.group.update else length, divisor)
-        return [Pointwise(width, 1, by_rows=segment != 0)]
+        by_vectors = Pointwise(width, 1, by_rows=segment != 0)
+        return [Tiles(64), by_vectors] if job.aim(_transposed_length(job)) > 64 else [by_vectors]
     limit = min(8 if job.destination.descriptor.dtype.numpy.itemsize < 4 else 4, values.syntax.widest_vector)
     width = values.whole_width(output, ctype.widest(limit, divisor))
     if _reads(job) == 1 and job.aim(output.size) >= MANY_ELEMENTS * target.limits.compute_units:
@@ -58,6 +74,15 @@ def variants(job: Job, target: Target) -> list[Variant]:
     first = (busy or widths[-1:])[0]
     options = [(first, group_size), *((w, group_size) for w in widths), (first, target.group_size)]
     return [Pointwise(*option) for option in dict.fromkeys(options)]
+
+
+def _transposed_length(job: Job) -> Size:
+    """The length of the rows that the job writes, if it is a transpose and nothing else. Otherwise 0."""
+    match job.group.nodes:
+        case [Node(op=View(strides)) as node] if not job.followers:
+            *_, (_, down), (length, across) = [(1, 0), (1, 0), *runs(node.output.shape, strides)]
+            return length if down == 1 and across != 0 else 0
+    return 0
 
 
 def _shape(job: Job) -> Shape:

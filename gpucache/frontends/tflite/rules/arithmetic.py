@@ -4,7 +4,7 @@ import math
 
 from gpucache.compiler.ir import Value
 from gpucache.compiler.nn import complex_numbers, elementwise as e, require
-from gpucache.compiler.nn.quantization import Quant, centered, narrow, rescale
+from gpucache.compiler.nn.quantization import Quant, centered, narrow, rescale, rescale_raised
 from gpucache.frontends.tflite.lowering import Op, lowers
 from gpucache.frontends.tflite.rules.common.options import activate, activation_limits
 
@@ -42,8 +42,9 @@ def _quantized_sum(op: Op, x: Value, y: Value, first: Quant, second: Quant, out:
         # Each side is rounded to the output's scale first. The 2 keeps the first of rescale's roundings exact.
         x, y = (rescale(b, e.add(b, side, side), q.scale / common) for side, q in ((x, first), (y, second)))
         return _sum(op, x, y)
-    x, y = (
-        rescale(b, e.apply(b, lambda x: x << headroom, x=side), q.scale / common)
-        for side, q in ((x, first), (y, second))
-    )
+    sides = (x, first.scale / common), (y, second.scale / common)
+    if wide:
+        x, y = (rescale(b, e.apply(b, lambda x: x << headroom, x=side), real) for side, real in sides)
+    else:
+        x, y = (rescale_raised(b, side, headroom, real) for side, real in sides)
     return rescale(b, _sum(op, x, y), common / (2**headroom * out.scale))

@@ -1,11 +1,12 @@
-"""Object detection. The device decodes the boxes, and the host suppresses those that overlap."""
+"""Object detection. Boxes are decoded, and those that overlap are suppressed."""
 
 import numpy as np
 
 from gpucache.compiler.expressions import Array, Coordinates, Expr, functions as fn, where
 from gpucache.compiler.ir import Value
 from gpucache.compiler.ir.primitives import Host
-from gpucache.compiler.nn import arrays, counts, require, require_shape
+from gpucache.compiler.nn import arrays, require, require_shape
+from gpucache.compiler.nn.suppression import suppress
 from gpucache.frontends.tflite.lowering import Op, lowers
 from gpucache_schema import Arguments, FloatScalar, IntScalar
 
@@ -46,7 +47,7 @@ def detection_postprocess(op: Op) -> list[Value]:
     return b.add(Host("detections", arguments), [boxes, scores], [b.placeholder(np.float32, s) for s in shapes]).outputs
 
 
-@lowers("NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5", note=ON_HOST)
+@lowers("NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5", note="on a GPU, " + ON_HOST)
 def non_max_suppression(op: Op) -> list[Value]:
     b, boxes, scores, limit, soft = op.b, op.real(0), op.real(1), op.size(2), op.name.endswith("5")
     require(scores.rank == 1, "it needs a score for each box")
@@ -54,12 +55,7 @@ def non_max_suppression(op: Op) -> list[Value]:
     b.check.at_most(limit, MAX_DETECTIONS, f"it can give at most {MAX_DETECTIONS} boxes")
     settings = [op.real(3), op.real(4), op.real(5) if soft else b.constant(0, np.float32)]
     if limit != 0 and scores.size != 0:
-        inputs = [boxes, scores, b.concat([b.reshape(setting, [1]) for setting in settings], 0)]
-        outputs = [b.placeholder(np.int32, [limit]), b.placeholder(np.float32, [limit]), b.placeholder(np.int32, ())]
-        if isinstance(limit, int):
-            b.add(Host("non_max_suppression", Arguments(ints=(IntScalar("limit", limit),))), inputs, outputs)
-        else:
-            b.add(Host("non_max_suppression", Arguments()), [*inputs, counts.scalar_of(b, limit)], outputs)
+        outputs = suppress(b, boxes, scores, b.concat([b.reshape(x, [1]) for x in settings], 0), limit)
     else:
         outputs = [arrays.zeros(b, [limit], np.int32), arrays.zeros(b, [limit], np.float32), b.constant(0, np.int32)]
     return outputs if soft else outputs[::2]

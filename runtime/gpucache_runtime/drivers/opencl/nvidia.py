@@ -6,9 +6,11 @@ So arenas, whose tensors do overlap, lie in shared virtual memory and are addres
 import weakref
 from contextlib import suppress
 from ctypes import c_size_t, c_void_p
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
+from numpy.typing import NDArray
 
 from gpucache_runtime.drivers.backend import Memory
 from gpucache_runtime.drivers.opencl.backend import OpenCLBackend
@@ -54,6 +56,11 @@ class NvidiaBackend(OpenCLBackend):
         if not isinstance(memory, SvmPointer):
             return super().write(memory, data, offset)
         self._copy(memory.address + offset, np.frombuffer(data, np.uint8).ctypes.data, len(data))
+
+    def write_later(self, memory: Memory, array: NDArray[Any]) -> None:
+        if not isinstance(memory, SvmPointer):
+            return super().write_later(memory, array)
+        self.write(memory, array.tobytes())
 
     def read(self, memory: Memory, size: int, offset: int = 0) -> memoryview:
         if not isinstance(memory, SvmPointer):

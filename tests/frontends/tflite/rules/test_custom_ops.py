@@ -3,7 +3,10 @@
 import struct
 
 import numpy as np
+import pytest
 
+from gpucache_runtime import find_device
+from support.graphs import small_gpu
 from support.litert import Ops
 
 SAME, VALID = 1, 2
@@ -29,7 +32,7 @@ def test_mediapipe_ops():
     ops.check()
 
 
-def test_boxes_are_suppressed_on_the_host_as_litert_does():
+def test_boxes_are_suppressed_as_litert_does():
     ops = Ops()
     anchors = np.hstack([ops.random(60, 2, low=0, high=1), ops.random(60, 2, low=0.2, high=0.5)])
     inputs = ops.input(1, 60, 4), ops.input(1, 60, 5, low=0, high=1), anchors
@@ -41,4 +44,16 @@ def test_boxes_are_suppressed_on_the_host_as_litert_does():
     boxes = ops.input(40, 4, low=0, high=1), ops.input(40, low=0, high=1), 30, np.float32(0.3), np.float32(0.2)
     ops.case("NON_MAX_SUPPRESSION_V4", *boxes, outputs=[np.int32, np.int32])
     ops.case("NON_MAX_SUPPRESSION_V5", *boxes, np.float32(0.1), outputs=[np.int32, np.float32, np.int32])
-    assert len(ops.check().host_ops) == 5
+    report = ops.check()
+    assert sum("PostProcess" in name for name in report.host_ops) == 3
+
+
+@pytest.mark.parametrize("device", [find_device, small_gpu])
+def test_many_boxes_with_equal_scores_are_suppressed_by_a_cpu_or_for_a_gpu(device):
+    ops, rng = Ops(), np.random.default_rng(0)
+    corners = rng.integers(0, 60, (900, 2))
+    boxes = ops.feed(np.float32(np.hstack([corners, corners + rng.integers(-12, 13, (900, 2))])))
+    inputs = boxes, ops.feed(np.float32(rng.integers(0, 64, 900) / 64)), 400, np.float32(0.45), np.float32(0.1)
+    ops.case("NON_MAX_SUPPRESSION_V4", *inputs, outputs=[np.int32, np.int32])
+    ops.case("NON_MAX_SUPPRESSION_V5", *inputs, np.float32(0), outputs=[np.int32, np.float32, np.int32])
+    assert len(ops.check(device=device()).host_ops) == (2 if device().info.limits.gpu else 0)
