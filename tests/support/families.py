@@ -191,3 +191,5 @@ def odd_rows(c):
     c.expect(
         "rows", c.map(truediv, shifted, c.b.reduce("sum", shifted, (3,))), expected / expected.sum(3, keepdims=True)
     )
+    tall, data = c.input((2, 70, 67))
+    c.expect("transposed in tiles", c.b.transpose(tall, (0, 2, 1)), data.transpose(0, 2, 1))

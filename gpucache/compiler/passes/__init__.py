@@ -14,6 +14,7 @@ from gpucache.compiler.passes.parallel import parallelise
 from gpucache.compiler.passes.requirements import hoist_requirements
 from gpucache.compiler.passes.scales import fold_scales, hoist_scales
 from gpucache.compiler.passes.siblings import join_siblings, shared_weights
+from gpucache.compiler.passes.tables import tabulate
 from gpucache.compiler.passes.views import merge_views
 from gpucache.compiler.target import Target
 
@@ -30,4 +31,5 @@ def optimise(graph: Graph, target: Target) -> None:
     apply(partial(join_siblings, shared=shared_weights(graph)), merge_views, drop_dead_nodes)
     apply(fold_padding, hoist_scales, fold_scales, partial(widen_pixels, target=target))
     apply(drop_dead_nodes, partial(find_bottlenecks, target=target), drop_dead_nodes)
-    apply(partial(expand_to_computes, target=target), drop_dead_nodes, hoist_requirements)
+    apply(partial(tabulate, target=target), partial(expand_to_computes, target=target))
+    apply(drop_dead_nodes, hoist_requirements)

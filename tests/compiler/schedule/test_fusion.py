@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from gpucache.compiler.expressions import branch
-from gpucache.compiler.expressions.functions import sqrt
+from gpucache.compiler.expressions.functions import exp, sqrt
 from gpucache.compiler.ir.primitives import Weights, Window
 from support.families import convolve, relu
-from support.graphs import Cases
+from support.graphs import Cases, opencl_device
 
 
 def launches(c, **recipe):
@@ -115,3 +115,13 @@ def test_a_chain_of_links_that_are_each_read_twice_does_not_double_with_each():
         y = c.b.compute(rolled, np.float32, (8,), src=y)
     c.expect("y", y, np.roll(data, 90))
     assert len(launches(c)) == 10
+
+
+def test_a_cpu_looks_up_a_costly_function_of_bytes():
+    c = Cases()
+    x, data = c.input((5, 77), np.int8)
+    y = c.map(lambda x: exp(x.astype(np.float32) / 30), x)
+    c.expect("y", c.map(lambda x: x + 0.25, y, dtype=np.uint8), np.floor(np.exp(data / 30) + 0.25))
+    (launch,) = launches(c)
+    tables = [owned.descriptor.shape for owned in launch.arguments.objects]
+    assert tables == ([] if opencl_device().info.limits.gpu else [(256,)])
