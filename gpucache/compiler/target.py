@@ -50,5 +50,5 @@ class Target:
         return min(max(self.limits.vector_width, 4), 16) if not self.gpu else 4
 
     def cpu_items(self, work: int) -> int:
-        """How many work items should share `work` simple operations on a CPU, where waking a core is not free."""
-        return max(1, min(work >> 15, 4 * self.limits.compute_units))
+        """How many work items should share `work` simple operations on a CPU. With several each, cores even out."""
+        return max(1, min(work >> 13, 8 * self.limits.compute_units))
