@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from gpucache.api.requests import explain as explain, precompile as precompile
     from gpucache.cache.admin.cache import Cache as Cache
     from gpucache.cache.remote.signing import keygen as keygen
+    from gpucache.containers.tokenizers import read_tokenizer as read_tokenizer
     from gpucache.dims import Dim as Dim
     from gpucache.errors import (
         CacheError as CacheError,
@@ -44,6 +45,7 @@ _MODULES = {
     "gpucache.api.requests": ("explain", "precompile"),
     "gpucache.cache.admin.cache": ("Cache",),
     "gpucache.cache.remote.signing": ("keygen",),
+    "gpucache.containers.tokenizers": ("read_tokenizer",),
     "gpucache.dims": ("Dim",),
     "gpucache.errors": ("CacheError", "CacheMiss", "CacheWarning", "ModelError", "OptionError", "UnsupportedError"),
     "gpucache.interpreter": ("Interpreter",),

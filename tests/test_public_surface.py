@@ -9,13 +9,14 @@ PUBLIC = {
     "gpucache": """
         Arena Cache CacheError CacheMiss CacheWarning CustomOp DecodeError DeviceError DeviceTensor Dim Error InputError
         Interpreter Model ModelError OptionError Report UnsupportedError convert devices explain keygen load
-        load_converter precompile""",
+        load_converter precompile read_tokenizer""",
     "gpucache.interpreter": "Delegate Interpreter OpResolverType SignatureRunner load_delegate",
     "gpucache_runtime": """
         Arena BinaryRefused BuildError Device DeviceError DeviceMemoryError DeviceSpec DeviceTensor HostExecutor
         InputError LaunchLimitError Session devices find_device open_gpum warm_up""",
     "gpucache_schema": """
-        FORMAT_VERSION Arguments Band BinaryFormat Branch Catalog CompiledModel Count DataObject DataType DecodeError
+        FORMAT_VERSION Arguments Band BinaryFormat Branch Carry Catalog CompiledModel Count DataObject DataType
+        DecodeError
         DeviceIdentity DeviceInfo DeviceLimits Error FloatScalar HostStep InputShape IntScalar Language Layout Lifetime
         Loop NewerFormatError Operation Payload Port Program Quantization Range Recipe Region Require Signature Size
         SizeKind SourceTensor Step Storage Tensor TensorDescriptor TensorRef decode encode""",

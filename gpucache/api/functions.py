@@ -33,7 +33,7 @@ def load_function(
     has_users_code: bool = False,
 ) -> Model:
     """A cached model of one output, which is dense unless `output` describes it. `identity` stands for `build`."""
-    if unfit := options.keys() & {"name", "shapes", "signature", "fallback", "custom_ops", "keep"}:
+    if unfit := options.keys() & {"name", "shapes", "signature", "fallback", "custom_ops", "keep", "carry"}:
         raise OptionError(f"{', '.join(sorted(unfit))} is an option for .tflite models alone")
     inputs = {name: _bare(descriptor) for name, descriptor in inputs.items()}
     output = output and _bare(output)

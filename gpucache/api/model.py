@@ -1,10 +1,12 @@
 """A loaded model."""
 
-from collections.abc import Mapping, Sequence
+import copy
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from numpy.typing import NDArray
 
+from gpucache.api.carried import CarriedTensors
 from gpucache.api.report import Report
 from gpucache.errors import OptionError
 from gpucache_runtime import Device, DeviceTensor, InputError, Session
@@ -24,9 +26,19 @@ class Model:
         if signature and signature not in signatures:
             raise OptionError(f"the model has no signature {signature!r}; it has {list(signatures)}")
         chosen = signatures[signature] if signature else session.model.signatures[0]
+        loaded = [chosen] if signature else signatures.values()
+        self._ports = {each.key: (_by_name(each.inputs), _by_name(each.outputs)) for each in loaded}
         self.signature = chosen.key
-        self.inputs = {port.name: port for port in chosen.inputs}
-        self.outputs = {port.name: port for port in chosen.outputs}
+        self.inputs, self.outputs = self._ports[chosen.key]
+
+    @property
+    def signatures(self) -> Mapping[str, "Model"]:
+        """Each signature that was loaded, by its key. They share their weights, their state and `close`."""
+        return _Signatures(self)
+
+    @property
+    def carried(self) -> CarriedTensors:
+        return CarriedTensors(self.session)
 
     @property
     def compiled(self) -> CompiledModel:
@@ -63,6 +75,7 @@ class Model:
         self.session.wait()
 
     def reset_variables(self) -> None:
+        """Variable tensors get their first values again, and carried tensors are zeros."""
         self.session.reset_variables()
 
     def close(self) -> None:
@@ -76,6 +89,37 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<Model {list(self.inputs)} -> {list(self.outputs)} on {self.device}>"
+
+
+class _Signatures(Mapping[str, Model]):
+    """It makes a Model when one is asked for. Holding them would be a cycle, which keeps device memory in use."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    def __getitem__(self, key: str) -> Model:
+        if key not in self._model._ports:
+            raise _NoSignature(f"the model has no signature {key!r}; it has {list(self)}")
+        model = copy.copy(self._model)
+        model.signature, (model.inputs, model.outputs) = key, model._ports[key]
+        return model
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._model._ports)
+
+    def __len__(self) -> int:
+        return len(self._model._ports)
+
+    def __repr__(self) -> str:
+        return f"<Signatures {list(self)}>"
+
+
+class _NoSignature(OptionError, KeyError):
+    __str__ = Exception.__str__  # That of KeyError adds quotes.
+
+
+def _by_name(ports: Sequence[Port]) -> dict[str, Port]:
+    return {port.name: port for port in ports}
 
 
 def _positions(ports: dict[str, Port], named: Mapping[str, Any] | None, kind: str) -> dict[int, Any]:

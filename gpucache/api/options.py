@@ -20,7 +20,7 @@ from gpucache.loading.sources import Source
 from gpucache_runtime import Arena, Device
 from gpucache_runtime.opening import EXECUTORS
 from gpucache_runtime.sizes import MAX_COUNT
-from gpucache_schema import InputShape, Recipe, Storage
+from gpucache_schema import Carry, InputShape, Recipe, Storage
 from gpucache_schema.checks import MAX_RANK
 
 if TYPE_CHECKING:
@@ -57,6 +57,7 @@ class Options:
     custom_ops: Mapping[str, CustomRule] | None = None
     executor: str = "auto"
     keep: Sequence[int] = ()
+    carry: bool | Mapping[str, str] = False
     progress: Progress | None = None
     arena: Arena | None = None
     max_count: int = MAX_COUNT
@@ -121,6 +122,7 @@ class Options:
             kept=_integers(self.keep, "keep takes tensor indices"),
             compiler=compiler_fingerprint(),
             tune=self.tune,
+            carry=_pairs(self.carry),
         )
 
 
@@ -159,6 +161,14 @@ def _integers(values: Any, rule: str) -> tuple[int, ...]:
     except TypeError:
         pass
     raise OptionError(f"{rule}; got {values!r}")
+
+
+def _pairs(carry: Any) -> tuple[Carry, ...]:
+    if carry is None or isinstance(carry, bool):
+        return (Carry(),) if carry else ()
+    if not isinstance(carry, Mapping) or not all(isinstance(x, str) and x for pair in carry.items() for x in pair):
+        raise OptionError(f'carry is True, or names like {{"state_out": "state_in"}}; got {carry!r:.200}')
+    return tuple(Carry(*pair) for pair in sorted(carry.items()))
 
 
 def _custom_digest(custom_ops: Mapping[str, Any]) -> str:

@@ -11,6 +11,7 @@ from gpucache.api.report import Report, report_of, report_of_load
 from gpucache.cache.settings import StrPath
 from gpucache.cache.tiers import Tiers
 from gpucache.cache.wanted import Ranges
+from gpucache.containers.reading import ModelSource
 from gpucache.dims import Axes
 from gpucache.errors import CacheMiss, OptionError
 from gpucache.loading.choice import best_lookup
@@ -18,7 +19,7 @@ from gpucache.loading.loader import Loader
 from gpucache.loading.lookup import Lookup
 from gpucache.loading.rehearsal import rehearse
 from gpucache.loading.resolution import best_hit
-from gpucache.loading.sources import GpumSource, ModelSource, Source, open_source
+from gpucache.loading.sources import GpumSource, Source, open_source
 from gpucache.loading.stopwatch import Stopwatch
 from gpucache_runtime import warm_up
 

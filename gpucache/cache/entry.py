@@ -110,8 +110,9 @@ def _inputs(model: CompiledModel) -> tuple[Input, ...]:
     resized = {shape.name: shape for shape in model.recipe.shapes}
     inputs = []
     for signature in model.signatures:
-        only = [""] if len(signature.inputs) == 1 else []
-        for port in signature.inputs:
+        ports = signature.inputs + signature.carried
+        only = [""] if len(ports) == 1 else []
+        for port in ports:
             names = (port.name, port.tensor_name or port.name, f"{signature.key}/{port.name}", *only)
             given = [shape for name, shape in resized.items() if name in names]
             axes = axes_of(given[-1]) if given and model.tensors[port.tensor].sizes else port.descriptor.shape

@@ -11,6 +11,7 @@ from gpucache.dims import axes_of
 from gpucache_schema import FORMAT_VERSION, DeviceIdentity, Recipe
 
 ID_BYTES = 16
+_CARRY = " carry "
 
 
 class Key(NamedTuple):
@@ -24,6 +25,7 @@ class Key(NamedTuple):
     fallback: bool
     custom_ops: str
     kept: str
+    """What is returned and what is not: the kept tensors, and then the carried ones."""
     compiler: str
     platform_name: str
     platform_vendor: str
@@ -39,12 +41,17 @@ class Key(NamedTuple):
     @classmethod
     def of(cls, recipe: Recipe, device: DeviceIdentity) -> "Key":
         shapes = " ".join(sorted(f"{s.name!a}={','.join(map(str, axes_of(s)))}" for s in recipe.shapes))
-        parts = vars(recipe) | vars(device) | {"shapes": shapes, "kept": ",".join(map(str, recipe.kept))}
+        kept = ",".join(map(str, recipe.kept)) + "".join(f"{_CARRY}{x.output!a}>{x.input!a}" for x in recipe.carry)
+        parts = vars(recipe) | vars(device) | {"shapes": shapes, "kept": kept}
         return cls._make(parts[name] for name in cls._fields)
 
     @property
     def id(self) -> str:
         return digest_of(*self)
+
+    @property
+    def carries(self) -> bool:
+        return _CARRY in self.kept
 
     @property
     def hardware(self) -> tuple[str, str]:

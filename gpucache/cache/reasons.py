@@ -39,7 +39,9 @@ def nearest(wanted: Wanted, entries: Sequence[Entry]) -> Reason:
     reasons = [_device(closest.key, wanted.key, parts)] if parts & DEVICE_PARTS else []
     if "shapes" in parts:
         reasons.append(_shapes(wanted, [entry for entry in entries if wanted.differences(entry) == parts]))
-    reasons += [Reason("options", text.format(closest.key)) for part, text in _options(closest.key) if part in parts]
+    reasons += [
+        Reason("options", text.format(closest.key)) for part, text in _options(closest.key, wanted.key) if part in parts
+    ]
     if "compiler" in parts:
         reasons.append(OTHER_COMPILER)
     if "tune" in parts:
@@ -47,14 +49,15 @@ def nearest(wanted: Wanted, entries: Sequence[Entry]) -> Reason:
     return Reason(reasons[0].kind, "; ".join(reason.text for reason in reasons))
 
 
-def _options(cached: Key) -> list[tuple[str, str]]:
+def _options(cached: Key, wanted: Key) -> list[tuple[str, str]]:
+    carried = "only cached with other tensors carried" if cached.carries else "only cached without carry"
     return [
         ("signature", "only cached for signature {.signature!r}" if cached.signature else "no such signature cached"),
         ("precision", "only cached for precision {.precision}"),
         ("storage", "only cached for storage {.storage}"),
         ("fallback", "only cached with fallback={.fallback}"),
         ("custom_ops", "only cached with other custom operations"),
-        ("kept", "only cached with other tensors kept"),
+        ("kept", carried if cached.carries or wanted.carries else "only cached with other tensors kept"),
     ]
 
 

@@ -3,6 +3,7 @@
 import io
 import re
 import zlib
+from typing import BinaryIO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 from gpucache.errors import ModelError
@@ -19,12 +20,12 @@ def unbundle(data: memoryview, label: str, wanted: str) -> memoryview:
     path = wanted.split(":")
     for depth in range(MAX_BUNDLE_DEPTH):
         try:
-            with ZipFile(_Window(data)) as archive:
+            with ZipFile(Window(data)) as archive:
                 names = [name for name in archive.namelist() if _MODEL.fullmatch(name)]
                 chosen = [name for name in names if depth >= len(path) or path[depth] in ("", name)]
                 member = _extract(archive, chosen[0], len(data)) if len(chosen) == 1 else None
         except _DAMAGE as error:
-            raise ModelError(f"{label} is a damaged zip archive ({error}); download it again") from None
+            raise _damaged(label, error) from None
         if not names:
             raise ModelError(f"{label} is a zip archive without a .tflite model; convert the model to .tflite first")
         if member is None:
@@ -38,12 +39,24 @@ def unbundle(data: memoryview, label: str, wanted: str) -> memoryview:
 def read_labels(data: memoryview) -> bytes | None:
     """The class labels that follow a model with metadata. A damaged archive holds none, as the model still runs."""
     try:
-        with ZipFile(_Window(data)) as archive:
+        with ZipFile(Window(data)) as archive:
             names = [name for name in archive.namelist() if "label" in name.lower()]
             names += [name for name in archive.namelist() if name.endswith(".txt") and "vocab" not in name.lower()]
             return _extract(archive, names[0], len(data)) if names else None
     except _DAMAGE:
         return None
+
+
+def read_member(file: "BinaryIO | Window", name: str, label: str) -> bytes | None:
+    try:
+        with ZipFile(file) as archive:
+            return _extract(archive, name, file.seek(0, io.SEEK_END)) if name in archive.namelist() else None
+    except _DAMAGE as error:
+        raise _damaged(label, error) from None
+
+
+def _damaged(label: str, error: Exception) -> ModelError:
+    return ModelError(f"{label} is a damaged zip archive ({error}); download it again")
 
 
 def _extract(archive: ZipFile, name: str, archive_size: int) -> bytes:
@@ -56,7 +69,7 @@ def _extract(archive: ZipFile, name: str, archive_size: int) -> bytes:
         return member.read(entry.file_size)
 
 
-class _Window(io.RawIOBase):
+class Window(io.RawIOBase):
     """A file over bytes in memory. BytesIO would copy them all."""
 
     def __init__(self, data: memoryview) -> None:

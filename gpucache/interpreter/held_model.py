@@ -12,12 +12,13 @@ from gpucache.api.options import Options
 from gpucache.api.requests import cached_shapes, load_cached, load_opened
 from gpucache.cache.install import lacking
 from gpucache.cache.wanted import Ranges
+from gpucache.containers.reading import ModelSource
 from gpucache.dims import Axes
 from gpucache.errors import ModelError, OptionError, UnsupportedError
 from gpucache.interpreter.errors import PrepareError, UnresolvedError
 from gpucache.loading import sources
 from gpucache.loading.peeking import peek
-from gpucache.loading.sources import COMPILER_MODULES, GpumSource, ModelSource, Source, TfliteSource
+from gpucache.loading.sources import COMPILER_MODULES, GpumSource, Source, TfliteSource
 from gpucache_runtime import InputError
 from gpucache_runtime.device import require_driver
 from gpucache_schema import Catalog, CompiledModel, Signature, decode
@@ -42,6 +43,8 @@ class HeldModel:
 
     def __init__(self, source: ModelSource | None, options: Mapping[str, Any], keep_all: bool) -> None:
         given = Options.of(options)
+        if given.carry:
+            raise OptionError("an Interpreter gives and takes every tensor; carry= is for gpucache.load")
         self._options = replace(given, cache=given.settings() or False)
         self._source: Source = None if source is None else sources.hold_source(source)
         if keep_all:

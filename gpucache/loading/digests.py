@@ -1,12 +1,12 @@
 """The digest by which a model is known. Several threads read and hash a large one."""
 
-import os
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 from blake3 import blake3
 
+from gpucache.containers.reading import Extent
 from gpucache_runtime.threads import in_parallel, thread_count
 
 BLOCK = 256 << 10
@@ -19,15 +19,15 @@ def digest_of_bytes(data: memoryview) -> str:
     return _hasher(data.nbytes).update(data).hexdigest()
 
 
-def digest_of_file(path: str) -> str:
+def digest_of_file(extent: Extent) -> str:
     """It is read and not mapped: a mapped file that another process cuts short would end this one."""
-    size = os.path.getsize(path)
-    hasher, block = _hasher(size), memoryview(bytearray(BLOCK))
-    with open(path, "rb", buffering=0) as file:
-        if size >= LARGE:
-            file.seek(_hash_windows(hasher, path, size // WINDOW))
-        while count := file.readinto(block):
+    hasher, block = _hasher(extent.size), memoryview(bytearray(BLOCK))
+    done = _hash_windows(hasher, extent, extent.size // WINDOW) if extent.size >= LARGE else 0
+    with open(extent.path, "rb", buffering=0) as file:
+        file.seek(extent.start + done)
+        while count := file.readinto(block[: extent.size - done]):
             hasher.update(block[:count])
+            done += count
     return hasher.hexdigest()
 
 
@@ -35,13 +35,13 @@ def _hasher(size: int) -> blake3:
     return blake3(max_threads=thread_count() if size >= LARGE else 1)
 
 
-def _hash_windows(hasher: blake3, path: str, count: int) -> int:
-    """Returns where they end."""
+def _hash_windows(hasher: blake3, extent: Extent, count: int) -> int:
+    """Returns their size."""
     windows = [np.empty(WINDOW, np.uint8).data for _ in range(2)]
     tasks: list[Callable[[], object]] = []
     for number in range(count):
-        window, start = windows[number % 2], number * WINDOW
-        tasks += [partial(_read, path, start + at, window[at : at + PIECE]) for at in range(0, WINDOW, PIECE)]
+        window, start = windows[number % 2], extent.start + number * WINDOW
+        tasks += [partial(_read, extent.path, start + at, window[at : at + PIECE]) for at in range(0, WINDOW, PIECE)]
         in_parallel(lambda task: task(), tasks)
         tasks = [partial(hasher.update, window)]
     hasher.update(window)

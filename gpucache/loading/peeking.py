@@ -26,4 +26,4 @@ def peek(digest: str, settings: Settings | None, signature: str | None, *, remot
 
 def _describes(entry: Entry, signature: str | None) -> bool:
     resized = any(port.resized for port in entry.inputs)
-    return not resized and not entry.key.custom_ops and entry.key.signature in ("", signature)
+    return not resized and not (entry.key.custom_ops or entry.key.carries) and entry.key.signature in ("", signature)

@@ -96,8 +96,9 @@ class Request:
         given = {name: value for name, value in vars(self.recipe).items() if value != getattr(default, name)}
         asked = replace(replace(model.recipe, **given), compiler=model.recipe.compiler, tune=model.recipe.tune)
         if differing := Wanted(asked, model.device.identity, self.ranges).differences(file.entry) - {"range"}:
+            names = ("keep or carry" if part == "kept" else part for part in sorted(differing))
             raise OptionError(
-                f"{file.label} was compiled with other {', '.join(sorted(differing))};"
+                f"{file.label} was compiled with other {', '.join(names)};"
                 " leave that option out, or precompile the .tflite file with it"
             )
         return (

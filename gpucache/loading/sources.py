@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, TypeAlias, cast
+from typing import TYPE_CHECKING, TypeAlias
 
 from blake3 import blake3
 
 from gpucache.cache.entry import Entry
 from gpucache.cache.settings import label_of
-from gpucache.containers.reading import open_model
+from gpucache.containers.reading import Extent, ModelSource, bundled_model, open_model
 from gpucache.errors import ModelError
 from gpucache.loading.contents import Contents, open_contents
 from gpucache.loading.digests import digest_of_bytes, digest_of_file
@@ -26,28 +26,24 @@ if TYPE_CHECKING:
     from gpucache.compiler.ir.custom import CustomRule
     from gpucache.frontends import tflite
 
-ModelSource: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
-
 COMPILER_MODULES = ("ai_edge_litert",)
 """What compiling needs and a hit does not. The front end and the compiler are imported on use for that reason."""
 
 
 class TfliteSource:
-    """A plain file is hashed a block at a time, and read only if it has to be compiled."""
+    """A plain file, or a model in a .litertlm file, is hashed a block at a time. It is read only to be compiled."""
 
-    def __init__(self, source: ModelSource, label: str, data: memoryview | None) -> None:
+    def __init__(self, source: ModelSource, label: str, place: memoryview | Extent) -> None:
         self.label = label
-        self._source, self._data = source, data
+        self._source, self._place = source, place
 
     @cached_property
     def digest(self) -> str:
-        if self._data is not None:
-            return digest_of_bytes(self._data)
-        return digest_of_file(cast(str, self._source))
+        return digest_of_file(self._place) if isinstance(self._place, Extent) else digest_of_bytes(self._place)
 
     @cached_property
     def data(self) -> memoryview:
-        data = open_model(self._source) if self._data is None else self._data
+        data = open_model(self._source) if isinstance(self._place, Extent) else self._place
         if digest_of_bytes(data) != self.digest:
             raise ModelError(f"{self.label or 'the model'} changed while it was being loaded; load it again")
         return data
@@ -151,9 +147,11 @@ def open_source(source: ModelSource) -> TfliteSource | GpumSource:
         with suppress(OSError), open(source, "rb", buffering=0) as file:
             identifier = file.read(8)[4:]
             if identifier == b"TFL3":
-                return TfliteSource(source, label_of(source), None)
+                return TfliteSource(source, label_of(source), Extent(os.fspath(source), 0, os.path.getsize(source)))
             if identifier == IDENTIFIER:
                 return GpumSource(label_of(source), GpumFile(source))
+    if isinstance(source, str | os.PathLike) and (extent := bundled_model(source)):
+        return TfliteSource(source, label_of(source), extent)
     return _in_memory(source, open_model(source))
 
 

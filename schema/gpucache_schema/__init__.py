@@ -6,6 +6,7 @@ from gpucache_schema.errors import DecodeError, Error, NewerFormatError
 from gpucache_schema.model import (
     Band,
     Branch,
+    Carry,
     Catalog,
     CompiledModel,
     HostStep,
@@ -41,6 +42,7 @@ __all__ = [
     "Band",
     "BinaryFormat",
     "Branch",
+    "Carry",
     "Catalog",
     "CompiledModel",
     "Count",

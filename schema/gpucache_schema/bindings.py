@@ -2731,8 +2731,33 @@ class Signature(object):
         o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(12))
         return o == 0
 
+    # Since format 2. The carried tensors that it reads or writes, each as its input. Their tensors are STATE.
+    # Signature
+    def Carried(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(14))
+        if o != 0:
+            x = self._tab.Vector(o)
+            x += flatbuffers.number_types.UOffsetTFlags.py_type(j) * 4
+            x = self._tab.Indirect(x)
+            obj = Port()
+            obj.Init(self._tab.Bytes, x)
+            return obj
+        return None
+
+    # Signature
+    def CarriedLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(14))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # Signature
+    def CarriedIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(14))
+        return o == 0
+
 def SignatureStart(builder):
-    builder.StartObject(5)
+    builder.StartObject(6)
 
 def SignatureAddKey(builder, key):
     builder.PrependUOffsetTRelativeSlot(0, flatbuffers.number_types.UOffsetTFlags.py_type(key), 0)
@@ -2758,7 +2783,64 @@ def SignatureAddSteps(builder, steps):
 def SignatureStartStepsVector(builder, numElems):
     return builder.StartVector(4, numElems, 4)
 
+def SignatureAddCarried(builder, carried):
+    builder.PrependUOffsetTRelativeSlot(5, flatbuffers.number_types.UOffsetTFlags.py_type(carried), 0)
+
+def SignatureStartCarriedVector(builder, numElems):
+    return builder.StartVector(4, numElems, 4)
+
 def SignatureEnd(builder):
+    return builder.EndObject()
+
+
+
+# An output that becomes an input of the next run. Without names, every output that has the name of an input.
+class Carry(object):
+    __slots__ = ['_tab']
+
+    @classmethod
+    def GetRootAs(cls, buf, offset=0):
+        n = flatbuffers.encode.Get(flatbuffers.packer.uoffset, buf, offset)
+        x = Carry()
+        x.Init(buf, n + offset)
+        return x
+
+    @classmethod
+    def GetRootAsCarry(cls, buf, offset=0):
+        """This method is deprecated. Please switch to GetRootAs."""
+        return cls.GetRootAs(buf, offset)
+    @classmethod
+    def CarryBufferHasIdentifier(cls, buf, offset, size_prefixed=False):
+        return flatbuffers.util.BufferHasIdentifier(buf, offset, b"\x47\x50\x55\x4D", size_prefixed=size_prefixed)
+
+    # Carry
+    def Init(self, buf, pos):
+        self._tab = flatbuffers.table.Table(buf, pos)
+
+    # Carry
+    def Output(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(4))
+        if o != 0:
+            return self._tab.String(o + self._tab.Pos)
+        return None
+
+    # Carry
+    def Input(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
+        if o != 0:
+            return self._tab.String(o + self._tab.Pos)
+        return None
+
+def CarryStart(builder):
+    builder.StartObject(2)
+
+def CarryAddOutput(builder, output):
+    builder.PrependUOffsetTRelativeSlot(0, flatbuffers.number_types.UOffsetTFlags.py_type(output), 0)
+
+def CarryAddInput(builder, input):
+    builder.PrependUOffsetTRelativeSlot(1, flatbuffers.number_types.UOffsetTFlags.py_type(input), 0)
+
+def CarryEnd(builder):
     return builder.EndObject()
 
 
@@ -3010,8 +3092,33 @@ class Recipe(object):
             return self._tab.String(o + self._tab.Pos)
         return None
 
+    # Since format 2.
+    # Recipe
+    def Carry(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(26))
+        if o != 0:
+            x = self._tab.Vector(o)
+            x += flatbuffers.number_types.UOffsetTFlags.py_type(j) * 4
+            x = self._tab.Indirect(x)
+            obj = Carry()
+            obj.Init(self._tab.Bytes, x)
+            return obj
+        return None
+
+    # Recipe
+    def CarryLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(26))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # Recipe
+    def CarryIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(26))
+        return o == 0
+
 def RecipeStart(builder):
-    builder.StartObject(11)
+    builder.StartObject(12)
 
 def RecipeAddModel(builder, model):
     builder.PrependUOffsetTRelativeSlot(0, flatbuffers.number_types.UOffsetTFlags.py_type(model), 0)
@@ -3051,6 +3158,12 @@ def RecipeAddArchitecture(builder, architecture):
 
 def RecipeAddTune(builder, tune):
     builder.PrependUOffsetTRelativeSlot(10, flatbuffers.number_types.UOffsetTFlags.py_type(tune), 0)
+
+def RecipeAddCarry(builder, carry):
+    builder.PrependUOffsetTRelativeSlot(11, flatbuffers.number_types.UOffsetTFlags.py_type(carry), 0)
+
+def RecipeStartCarryVector(builder, numElems):
+    return builder.StartVector(4, numElems, 4)
 
 def RecipeEnd(builder):
     return builder.EndObject()

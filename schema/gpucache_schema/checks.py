@@ -154,6 +154,12 @@ def _input(model: CompiledModel, port: Port) -> None:
         _require(bound == most, "an input's sizes differ from its shape")
 
 
+def _carried(model: CompiledModel, port: Port) -> None:
+    tensor = _dense(model, port.tensor)
+    alike = (tensor.descriptor.dtype, tensor.descriptor.shape) == (port.descriptor.dtype, port.descriptor.shape)
+    _require(alike and model.regions[tensor.region].lifetime is Lifetime.STATE, "a carried tensor is not state")
+
+
 def _model(model: CompiledModel) -> None:
     limits = model.device.limits
     _require(limits.alignment > 0, "the alignment is invalid")
@@ -173,6 +179,8 @@ def _model(model: CompiledModel) -> None:
             _port(model, port)
         for port in signature.inputs:
             _input(model, port)
+        for port in signature.carried:
+            _carried(model, port)
     for step in model.steps():
         match step:
             case Operation():

@@ -122,6 +122,7 @@ class Signature:
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
     steps: tuple[Step, ...]
+    carried: tuple[Port, ...] = field(default=(), metadata=SINCE_FORMAT_2)
 
     def all_steps(self) -> tuple[Step, ...]:
         """The steps of a run from dense inputs to dense outputs: with the ports' converters around them."""
@@ -137,6 +138,12 @@ class InputShape:
 
 
 @dataclass(frozen=True)
+class Carry:
+    output: str = ""
+    input: str = ""
+
+
+@dataclass(frozen=True)
 class Recipe:
     model: str = ""
     shapes: tuple[InputShape, ...] = ()
@@ -149,6 +156,7 @@ class Recipe:
     compiler: str = ""
     architecture: str = ""
     tune: str = "off"
+    carry: tuple[Carry, ...] = field(default=(), metadata=SINCE_FORMAT_2)
 
 
 @dataclass(frozen=True)

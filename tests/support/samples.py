@@ -5,6 +5,7 @@ from PIL import Image
 
 from gpucache_tools.networks.export import to_tflite
 from gpucache_tools.networks.layers import Network
+from support.decoders import Decoder
 
 LABELS = ["ant", "bee", "café", "dog", "eel", "fox", "gnu", "hen", "ibis", "jay"]
 
@@ -18,6 +19,7 @@ def classifier():
 
 def write_samples(folder):
     (folder / "net.tflite").write_bytes(classifier())
+    (folder / "llm.tflite").write_bytes(Decoder(layers=1, cache=24, prefill=8).file())
     pixels = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)
     Image.fromarray(pixels).resize((64, 48)).save(folder / "photo.png")
     (folder / "labels.txt").write_text("\n".join(LABELS) + "\n", encoding="utf-8")

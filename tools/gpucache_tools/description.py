@@ -46,6 +46,7 @@ def describe(model: CompiledModel) -> dict[str, Any]:
                 "key": signature.key,
                 "inputs": [{"name": x.name, **_shaped(model, x.tensor, x.descriptor)} for x in signature.inputs],
                 "outputs": [{"name": x.name, **_shaped(model, x.tensor, x.descriptor)} for x in signature.outputs],
+                "carried": [{"name": x.name, **_shaped(model, x.tensor, x.descriptor)} for x in signature.carried],
                 "steps": list(_steps(signature.all_steps(), model.sizes)),
             }
             for signature in model.signatures

@@ -53,6 +53,14 @@ def _one_shape_set(context: click.Context, parameter: click.Parameter, texts: tu
     return sets[0] if sets else None
 
 
+def _carried_pairs(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> bool | dict[str, str]:
+    if not any(texts):
+        return bool(texts)
+    if unfit := [text for text in texts if "=" not in text]:
+        raise click.BadParameter(f"{unfit[0]!r} is not like state_out=state_in; without names, give it last and once")
+    return {output.strip(): name.strip() for output, _, name in (text.partition("=") for text in texts)}
+
+
 def _choice(name: str, default: str, text: str) -> Decorator:
     return click.option(f"--{name}", type=click.Choice(CHOICES[name]), default=default, show_default=True, help=text)
 
@@ -81,6 +89,15 @@ recipe = combine(
     _choice("precision", "fp32", "mixed stores halves and sums in float."),
     _choice("storage", "auto", "Where tensors lie on the device."),
     click.option("--signature", metavar="KEY", help="Compile only this signature of the model."),
+    click.option(
+        "--carry",
+        metavar="[OUTPUT=INPUT]",
+        is_flag=False,
+        flag_value="",
+        multiple=True,
+        callback=_carried_pairs,
+        help="Keep an output on the device, as that input of the next run. Without names: all that share one.",
+    ),
     click.option("--fallback", is_flag=True, help="Run ops that gpucache lacks in LiteRT on the CPU."),
 )
 """The options that are part of the key, apart from the device and the shapes."""

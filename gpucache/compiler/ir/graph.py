@@ -122,6 +122,11 @@ class Function:
     inputs: list[Terminal]
     outputs: list[Terminal]
     body: Block
+    carried: list[Terminal] = field(default_factory=list)
+    """Their values are those of variables."""
+
+
+NO_PLACE = (-1, -1)
 
 
 @dataclass(eq=False)
@@ -132,7 +137,10 @@ class Variable:
     initial: NDArray[Any] | None = None
     """None for zeros."""
     place: tuple[int, int] | None = None
-    """The subgraph and index of a variable tensor, which can be reset. None for a resource variable."""
+    """The subgraph and index of a variable tensor, or NO_PLACE for a carried one. Those can be reset.
+
+    None for a resource variable.
+    """
 
 
 @dataclass(eq=False)

@@ -60,7 +60,11 @@ class _Scheduler:
     def function(self, function: Function) -> Signature:
         inputs = tuple(self.port(terminal, written=False) for terminal in function.inputs)
         outputs = tuple(self.port(terminal, written=True) for terminal in function.outputs)
-        return Signature(function.key, function.subgraph, inputs, outputs, self.body(function))
+        carried = tuple(
+            Port(x.name, x.index, x.descriptor, self.homes[x.value].index, tensor_name=x.tensor_name)
+            for x in function.carried
+        )
+        return Signature(function.key, function.subgraph, inputs, outputs, self.body(function), carried)
 
     def body(self, function: Function) -> tuple[Step, ...]:
         """Once for each band of the inputs' sizes. Bands share the ports, the state and the first checks."""

@@ -34,7 +34,8 @@ def command(arguments: bool, tensors: bool, show_source: bool, as_json: bool, **
     setup = [{"key": "(set-up)", "inputs": [], "outputs": [], "steps": facts["setup"]}] if model.setup else []
     for signature in setup + facts["signatures"]:
         output.line(f"\nSignature {signature['key'] or '(unnamed)'}")
-        ports = [(kind, port) for kind in ("input", "output") for port in signature[f"{kind}s"]]
+        lists = {"input": signature["inputs"], "output": signature["outputs"], "carried": signature.get("carried", [])}
+        ports = [(kind, port) for kind, listed in lists.items() for port in listed]
         output.table(["", "", ""], [[kind, port["name"], _tensor(port)] for kind, port in ports])
         output.line()
         rows = [row for step in signature["steps"] for row in _rows(step, facts["tensors"], arguments)]

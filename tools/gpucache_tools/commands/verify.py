@@ -39,6 +39,8 @@ def command(
     model is compiled again with every op's result kept, and the exit status is 1. Give real inputs to judge half
     precision; without --input they are seeded random values.
     """
+    if load["carry"]:
+        raise click.UsageError("LiteRT carries nothing, so verify takes no --carry.")
     data = bytes(open_model(source))
     file = tflite.read(data)
     quantized = is_quantized(file)

@@ -12,6 +12,7 @@ from gpucache.compiler.sizes import Shape, Size, Symbol, capacity, is_fixed
 from gpucache.errors import ModelError, OptionError, PinnedError, UnsupportedError
 from gpucache.frontends.tflite.file.digest import architecture
 from gpucache.frontends.tflite.file.model import DTYPES, Model, Signature, Tensor
+from gpucache.frontends.tflite.lowering.carried import Carried
 from gpucache.frontends.tflite.lowering.context import Context
 from gpucache.frontends.tflite.lowering.types import dtype_of
 from gpucache.frontends.tflite.lowering.walker import call, report_pin
@@ -38,12 +39,12 @@ def lower(model: Model, recipe: Recipe, custom_ops: Mapping[str, CustomRule]) ->
 def _graph(context: Context, recipe: Recipe) -> Graph:
     model, signatures = context.model, chosen_signatures(context.model, recipe.signature)
     shapes = _with_symbols(context, input_shapes(model, signatures, recipe))
-    functions = []
+    carried, functions = Carried(context, recipe.carry, shapes), []
     for signature in signatures:
         kept = recipe.kept if signature is signatures[0] else ()
         try:
             with np.errstate(all="ignore"):
-                functions.append(_function(context, signature, shapes, kept))
+                functions.append(_function(context, signature, shapes, kept, carried))
         except PinnedError:
             raise
         except UnsupportedError as error:
@@ -84,7 +85,9 @@ def _catalog(context: Context) -> tuple[Catalog, dict[int, Shape]]:
     return listed, {position: shape for position, shape in enumerate(found) if not is_fixed(shape)}
 
 
-def _function(context: Context, signature: Signature, shapes: Mapping[Tensor, Shape], kept: Sequence[int]) -> Function:
+def _function(
+    context: Context, signature: Signature, shapes: Mapping[Tensor, Shape], kept: Sequence[int], carried: Carried
+) -> Function:
     model, builder = context.model, context.builder
     graph = model.subgraphs[signature.subgraph]
     if outside := [index for index in kept if not 0 <= index < len(graph.tensors)]:
@@ -95,14 +98,17 @@ def _function(context: Context, signature: Signature, shapes: Mapping[Tensor, Sh
         value = Value(dtype_of(tensor), shape, name=name)
         return Terminal(value, name, index, describe(tensor, shape if is_fixed(shape) else tensor.shape), tensor.name)
 
-    inputs, arguments = [], []
+    inputs, arguments = [], list[Value | None]()
     for name, index in port_names(model, signature, "input").items():
         tensor = graph.tensors[index]
-        if tensor.type in DTYPES:
-            inputs.append(terminal(name, index, builder.check.shape(shapes.get(tensor, tensor.shape))))
-        else:
+        if tensor.type not in DTYPES:
             context.refuse(f"the model's {tensor.type.lower()} input", repr(name))
-        arguments.append(inputs[-1].value if tensor.type in DTYPES else None)
+            arguments.append(None)
+        elif held := carried.read(signature, name, tensor):
+            arguments.append(held)
+        else:
+            inputs.append(terminal(name, index, builder.check.shape(shapes.get(tensor, tensor.shape))))
+            arguments.append(inputs[-1].value)
     ports = port_names(model, signature, "output", kept)
     with builder.inside(Block()) as body:
         results = call(context, signature.subgraph, arguments, list(ports.values())[len(graph.outputs) :])
@@ -110,11 +116,12 @@ def _function(context: Context, signature: Signature, shapes: Mapping[Tensor, Sh
     for (name, index), result in zip(ports.items(), results, strict=True):
         if not isinstance(result, Value):
             raise UnsupportedError("on resource tensors")
-        outputs.append(terminal(name, index, result.shape))
-        body.moves.append((outputs[-1].value, result))
+        if not carried.write(signature, name, graph.tensors[index], result):
+            outputs.append(terminal(name, index, result.shape))
+            body.moves.append((outputs[-1].value, result))
     body.moves += context.state.moves(context.state.written)
     context.state.written = {}
-    return Function(signature.key, signature.subgraph, inputs, outputs, body)
+    return Function(signature.key, signature.subgraph, inputs, outputs, body, carried.terminals(signature))
 
 
 def _refusal(context: Context) -> UnsupportedError:

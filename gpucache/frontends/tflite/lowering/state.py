@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from gpucache.compiler.ir import Builder
-from gpucache.compiler.ir.graph import Value, Variable
+from gpucache.compiler.ir.graph import NO_PLACE, Value, Variable
 from gpucache.compiler.sizes import Size, is_fixed
 from gpucache.errors import UnsupportedError
 
@@ -19,6 +19,13 @@ class Resource:
 
     container: bytes
     name: bytes
+
+
+@dataclass(frozen=True)
+class CarriedKey:
+    """Of the variable that holds a carried tensor."""
+
+    name: str
 
 
 TensorValue: TypeAlias = Value | Resource
@@ -35,14 +42,20 @@ class State:
         """What the model's set-up has assigned."""
 
     def declare(
-        self, key: Resource | tuple[int, int], dtype: np.dtype[Any], shape: Sequence[Size], name: str, fill: int = 0
+        self,
+        key: Resource | CarriedKey | tuple[int, int],
+        dtype: np.dtype[Any],
+        shape: Sequence[Size],
+        name: str,
+        fill: int = 0,
     ) -> None:
         """The first use of a variable settles its type and shape. A tensor's key is its subgraph and its index."""
         if key not in self.variables:
             fixed = tuple(map(int, shape))
             value = self.builder.placeholder(dtype, fixed, name)
             initial = np.broadcast_to(np.asarray(fill).astype(dtype), fixed) if fill else None
-            self.variables[key] = Variable(value, initial, place=None if isinstance(key, Resource) else key)
+            place = None if isinstance(key, Resource) else NO_PLACE if isinstance(key, CarriedKey) else key
+            self.variables[key] = Variable(value, initial, place)
 
     def read(self, key: Hashable) -> Value:
         return self.written.get(key) or self.variables[key].value
