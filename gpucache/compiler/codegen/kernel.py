@@ -87,6 +87,8 @@ class KernelWriter(Values):
         """
         launch = {"GPU": self.target.gpu, "GROUP_SIZE": group_size, **self._sizes(groups)}
         launch["LET_NEXT_START()"] = "START_NEXT_KERNEL()" if self._gains_from_early_start() else ""
+        if self.job.eager:
+            launch["IS_EAGER"] = 1
         parameters = self.parameters.declared()
         # A row's reductions travel with the parameters, so that any function can use them.
         passed = [(parameter.type, parameter.name) for parameter in parameters]

@@ -20,10 +20,11 @@ from gpucache.compiler.codegen.selectors import Selectors, dim
 from gpucache.compiler.codegen.sizes import c_size
 from gpucache.compiler.expressions import Array, Coordinates, Expr, analysis, constant, for_loop
 from gpucache.compiler.expressions.tree import Load, Variable, Verbatim
-from gpucache.compiler.ir import Node, Value, root
+from gpucache.compiler.ir import Builder, Node, Value, root
 from gpucache.compiler.ir.primitives import Compute, Elementwise, Reduce, View, combine, identity
 from gpucache.compiler.ir.strides import runs
 from gpucache.compiler.ir.tracing import trace_compute
+from gpucache.compiler.passes.views import merge_views
 from gpucache.compiler.schedule.jobs import Job
 from gpucache.compiler.sizes import Size, Symbolic, is_multiple
 from gpucache.compiler.target import Target
@@ -94,6 +95,15 @@ class Values:
         if value.data is not None:
             return self.parameters.constant(hint, value, value.data)
         return self.parameters.tensor(hint, self.job.sources[value])
+
+    def transposed(self, value: Value) -> Value:
+        """With the last two of three axes exchanged, for this kernel alone. If it was a transpose, they cancel."""
+        builder = Builder()
+        result = builder.transpose(value, (0, 2, 1))
+        if root(value) in self.computed:
+            merge_views(builder.block)
+        self.computed |= {node.output: node for node in builder.block.nodes}
+        return result
 
     def native_width(self, value: Value, wanted: int, segment: Size = 0) -> int:
         """The most neighbours, up to `wanted`, that `value` gives at once. See Index for `segment`."""

@@ -7,7 +7,7 @@ numbers are operands, and a constant operand of one element becomes a scalar arg
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,8 @@ from gpucache_schema import Arguments, TensorDescriptor
 ReduceKind: TypeAlias = Literal["sum", "prod", "max", "min"]
 ScatterKind: TypeAlias = ReduceKind | Literal["last"]
 
+FEW_ROWS = 7
+"""A product with no more is bound by reading its weights."""
 VERBATIM_READS = 64
 """What a user's code is taken to read, so that it is not run again for each read of its result."""
 
@@ -202,6 +204,12 @@ class Conv:
     window: Window
     src_zero: int = 0
     weight_zero: int = 0
+    as_stored: bool = False
+    """Whether kernels read the weights with no packing. passes/weights.py sets this and the next two."""
+    shared: bool = False
+    """Whether other products read them too."""
+    most_rows: int = 0
+    """Of any of those, if their rows differ. The weights are packed for that many."""
 
 
 @dataclass(frozen=True)
@@ -235,6 +243,15 @@ class Attention:
 
     score: Elementwise
     """Its first operand is the product of a query and a key."""
+    hides: bool = False
+    """Whether a last input, which broadcasts to [batch, m, 1], counts the keys at the end that have no weight."""
+    span: int = 0
+    """If not 0, each that many keys are a part of their own, and the output is [batch, m, parts, channels + 2 * TAIL].
+
+    A part has its weighted values, TAIL times its highest score, and TAIL times the sum of the weights. One whose keys
+    are all hidden is not written.
+    """
+    TAIL: ClassVar[int] = 8
 
 
 @dataclass(frozen=True, eq=False)

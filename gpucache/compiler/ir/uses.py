@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from gpucache.compiler.expressions import analysis
 from gpucache.compiler.ir.graph import Block, Node, Value
 from gpucache.compiler.ir.primitives import (
+    FEW_ROWS,
     Attention,
     Compute,
     Conv,
@@ -17,7 +18,7 @@ from gpucache.compiler.ir.primitives import (
     View,
 )
 from gpucache.compiler.ir.strides import runs
-from gpucache.compiler.sizes import Size, is_multiple
+from gpucache.compiler.sizes import Size, high, is_multiple
 
 
 def is_reshape(node: Node) -> bool:
@@ -67,6 +68,15 @@ def users(block: Block) -> dict[Value, list[Node | None]]:
     for _, source in block.moves:
         found[root(source)].append(None)
     return found
+
+
+def rows_of(product: Node) -> Size:
+    return product.output.size // product.output.shape[-1]
+
+
+def streams_weights(node: Node) -> bool:
+    """Whether it is a product of a few rows and quantized weights, as in a step of a language model."""
+    return isinstance(node.op, Conv) and node.op.as_stored and high(rows_of(node)) <= FEW_ROWS
 
 
 def repeated_row(node: Node) -> Size:

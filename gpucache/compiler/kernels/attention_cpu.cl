@@ -50,8 +50,9 @@ KERNEL {
       LOOP (int c = 0; c < ROUND_UP(CHANNELS, STEP); c++) FOR_EACH(j, VECTORS) mixed[set][c][j] = 0;
     }
 
-    LOOP (int first_key = 0; first_key < N; first_key += TILE) {
-      const int key_count = min(TILE, N - first_key);
+    FIND_END(batch, first_query);
+    LOOP (int first_key = 0; first_key < end; first_key += TILE) {
+      const int key_count = min(TILE, end - first_key);
       LOOP (int r = 0; r < ROUND_UP(key_count, STEP); r++) {
         const int n = min(first_key + r, N - 1);
         for (int d = 0; d < DEPTH; d += WIDTH) keys[r][d / WIDTH] = read_key(batch, n, d);

@@ -36,7 +36,8 @@ KERNEL {
   }
   FILL(queries, BLOCK_QUERIES, DEPTH, read_query(batch, min(first_query + r, M - 1), c));
 
-  for (int first_key = 0; first_key < N; first_key += TILE) {
+  FIND_END(batch, first_query);
+  for (int first_key = 0; first_key < end; first_key += TILE) {
     LOCAL_BARRIER();
     // A work item has four neighbouring keys, and they lie THREADS_N rows apart.
     FILL(keys, TILE, DEPTH, read_key(batch, min(first_key + MOD(r, THREADS_N) * 4 + DIV(r, THREADS_N), N - 1), c));

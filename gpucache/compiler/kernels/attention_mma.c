@@ -28,8 +28,8 @@
     fetch_piece(PLACE(tile->array, r, piece), batch, (N_FACTOR % TILE ? min(n, N - 1) : n), piece * 8); \
   }
 
-INLINE void fetch(PARAMETERS, IN_LOCAL Tile* tile, int batch, int first_key) {
-  if (first_key < N) {
+INLINE void fetch(PARAMETERS, IN_LOCAL Tile* tile, int batch, int first_key, int end) {
+  if (first_key < end) {
     FETCH(keys, KEY_PIECES, fetch_key);
     FETCH(values, VALUE_PIECES, fetch_value);
   }
@@ -43,8 +43,9 @@ KERNEL {
   const int first_query = MOD(group_id(), QUERY_BLOCKS) * BLOCK_QUERIES + DIV(local_id(), 32) * ROWS;
   WAIT_FOR_INPUTS();
   LET_NEXT_START();
-  fetch(ARGUMENTS, tiles, batch, 0);
+  fetch(ARGUMENTS, tiles, batch, 0, N);
   FETCH_QUERIES();
+  FIND_END(batch, MOD(group_id(), QUERY_BLOCKS) * BLOCK_QUERIES);
 
   float4 mixed[ROWS / 16][VALUE_PIECES];
   float peaks[ROWS / 8], totals[ROWS / 8];
@@ -53,13 +54,13 @@ KERNEL {
   const float to_base_2 = BETA * 1.44269504f;
 
   #pragma unroll 1
-  for (int first_key = 0; first_key < N; first_key += TILE) {
+  for (int first_key = 0; first_key < end; first_key += TILE) {
     IN_LOCAL Tile* tile = &tiles[MOD(DIV(first_key, TILE), STAGES)];
     AWAIT_COPIES(0);
     PUBLISH_TILE();
     LOCAL_BARRIER();
 #if STAGES > 1
-    fetch(ARGUMENTS, &tiles[MOD(DIV(first_key, TILE) + 1, STAGES)], batch, first_key + TILE);
+    fetch(ARGUMENTS, &tiles[MOD(DIV(first_key, TILE) + 1, STAGES)], batch, first_key + TILE, end);
 #endif
 
     float4 products[ROWS / 16][TILE / 8];
@@ -99,7 +100,7 @@ KERNEL {
     mix_values(mixed, halves, tile, member);
 #if STAGES == 1
     LOCAL_BARRIER();
-    fetch(ARGUMENTS, tiles, batch, first_key + TILE);
+    fetch(ARGUMENTS, tiles, batch, first_key + TILE, end);
 #endif
   }
 

@@ -11,6 +11,7 @@
 // FEW_CHANNELS          whether they never fill a vector
 // STRETCH               with few channels, the vector width for copying a whole row of the window. Otherwise 0
 // PANEL_BYTES           of one panel in the buffer WEIGHTS, if they are worth prefetching. Otherwise 0
+#include "prefetch.h"
 #include "product.h"
 
 #define PANEL (VECTORS * WIDTH)
@@ -77,13 +78,6 @@ INLINE void gather_row(PARAMETERS, Factor* row, int batch, int m) {
 #define multiply(a, b) ((a << 16 >> 16) * (BITS_AS(Sums, b) << 16 >> 16) + (a >> 16) * (BITS_AS(Sums, b) >> 16))
 #else
 #define multiply(a, b) (a * b)
-#endif
-
-// Asks for the cache line that many bytes into a buffer. It may lie past the end.
-#if defined(__x86_64__) || defined(__aarch64__)
-#define PREFETCH(buffer, bytes) __builtin_prefetch((const void*)((size_t)(buffer) + (bytes)), 0, 2)
-#else
-#define PREFETCH(buffer, bytes)
 #endif
 
 // While one panel is multiplied, the next is fetched into the cache a few bytes at each step.

@@ -7,10 +7,11 @@
 // TEAMS               two take turns at the matrix units, so that one multiplies while the other stores its block
 // SPLIT               the groups of a cluster, which share the depth of a single block
 // STAGES              in the ring
-// BARRIERS_AT         the bytes of the ring, or of the partial sums that take its place
+// BARRIERS_AT         the bytes of the rings, or of the partial sums that take their place
 // ROWS_FIRST          whether blocks that follow each other lie along the rows
 // M_FACTOR            a number that divides M in every run
-// PADDED_N            the columns that the weights have
+// BITS                of quantized weights as they are stored. 0 if they are packed for matrix units
+// PADDED_N            the columns that packed weights have
 // PRODUCER_REGISTERS  with CONSUMER_REGISTERS, what a work item has. 0 if they are left as they are
 // VECTORS_IN_FLIGHT   how many results are computed before any is stored, so that their loads overlap
 // multiply            adds 64 rows times all the columns, 32 bytes deep
@@ -45,6 +46,10 @@ struct Stage {
 #define FIRST_ROW(block) ((ROWS_FIRST ? MOD(block, ROW_BLOCKS) : DIV(block, COLUMN_BLOCKS)) * BLOCK_ROWS)
 #define FIRST_COLUMN(block) ((ROWS_FIRST ? DIV(block, ROW_BLOCKS) : MOD(block, COLUMN_BLOCKS)) * COLUMNS)
 
+#if BITS
+#include "wgmma_stored_weights.h"
+#endif
+
 // Past the last column a stage keeps what it had. Those sums are not stored.
 #define COPY_COLUMNS(step, first_column, chunk) \
   copy_bulk(STAGE(step).columns[0], WEIGHTS + ((chunk) * PADDED_N + first_column) * CHUNK, \
@@ -53,8 +58,12 @@ struct Stage {
 INLINE void produce(PARAMETERS) {
   const int batch = 0, own_row = DIV(local_id(), 8), piece = MOD(local_id(), 8);
   // The first weights are on their way while the kernel before this one still runs.
+#if BITS
+  for (int step = 0; step < RAW_STAGES; step++) fetch_weights(ARGUMENTS, step);
+#else
   const int early = min(STAGES, OWN_CHUNKS);
   if (local_id() < early) COPY_COLUMNS(local_id(), FIRST_COLUMN(BLOCK(0)), FIRST_CHUNK + local_id());
+#endif
   WAIT_FOR_INPUTS();
   #pragma unroll 1
   for (int turn = 0, step = 0; BLOCK(turn) < BLOCKS; turn++) {
@@ -62,13 +71,20 @@ INLINE void produce(PARAMETERS) {
     #pragma unroll 1
     for (int chunk = FIRST_CHUNK; chunk < FIRST_CHUNK + OWN_CHUNKS; chunk++, step++) {
       await_phase(EMPTIED(step), PHASE(step) - 1);
+#if !BITS
       if (local_id() == 0 && step >= early) COPY_COLUMNS(step, first_column, chunk);
+#endif
       UNROLL for (int r = 0; r < BLOCK_ROWS; r += WARPGROUP / 8) {
         const int m = CLAMPED(first_row + own_row + r), first = chunk * CHUNK + piece * PIECE;
         LOCATE_WINDOW(m);
         COPY_ROW_PIECE(&STAGE(step).rows[own_row + r][piece ^ MOD(own_row, 8)], m, chunk, first);
       }
       arrive_after_copies(FILLED(step));
+#if BITS
+      widen_weights(ARGUMENTS, step, first_column, chunk);
+      arrive(FILLED(step));
+      fetch_weights(ARGUMENTS, step + RAW_STAGES);
+#endif
     }
   }
   COMMIT_COPIES();
@@ -155,7 +171,7 @@ INLINE void store_block(PARAMETERS, Sum (&sums)[ROWS / 64][COLUMNS / 2], int blo
 
 KERNEL {
   if (local_id() < STAGES) {
-    set_up_barrier(FILLED(local_id()), WARPGROUP + 1);
+    set_up_barrier(FILLED(local_id()), WARPGROUP + (BITS ? WARPGROUP : 1));
     set_up_barrier(EMPTIED(local_id()), TEAM_SIZE / 32);
     PUBLISH_TO_ASYNC_UNITS();
   }

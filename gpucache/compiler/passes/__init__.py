@@ -13,9 +13,10 @@ from gpucache.compiler.passes.padding import fold_padding
 from gpucache.compiler.passes.parallel import parallelise
 from gpucache.compiler.passes.requirements import hoist_requirements
 from gpucache.compiler.passes.scales import fold_scales, hoist_scales
-from gpucache.compiler.passes.siblings import join_siblings, shared_weights
+from gpucache.compiler.passes.siblings import join_siblings
 from gpucache.compiler.passes.tables import tabulate
 from gpucache.compiler.passes.views import merge_views
+from gpucache.compiler.passes.weights import plan_weights
 from gpucache.compiler.target import Target
 
 
@@ -27,8 +28,10 @@ def optimise(graph: Graph, target: Target) -> None:
             for block in inner_first:
                 rewrite(block)
 
-    apply(partial(parallelise, target=target), merge_views, drop_dead_nodes, find_attention, drop_dead_nodes)
-    apply(partial(join_siblings, shared=shared_weights(graph)), merge_views, drop_dead_nodes)
+    apply(partial(parallelise, target=target), merge_views, drop_dead_nodes)
+    apply(partial(find_attention, target=target), drop_dead_nodes)
+    plan_weights(graph, target)
+    apply(join_siblings, merge_views, drop_dead_nodes)
     apply(fold_padding, hoist_scales, fold_scales, partial(widen_pixels, target=target))
     apply(drop_dead_nodes, partial(find_bottlenecks, target=target), drop_dead_nodes)
     apply(partial(tabulate, target=target), partial(expand_to_computes, target=target))

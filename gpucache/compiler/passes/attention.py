@@ -11,45 +11,81 @@ from gpucache.compiler.ir import Block, Builder, Node, Value
 from gpucache.compiler.ir.primitives import Attention, MatMul, View
 from gpucache.compiler.ir.strides import Runs, dense_strides, runs, split_runs
 from gpucache.compiler.ir.uses import root, users
+from gpucache.compiler.nn.attention import join_parts
 from gpucache.compiler.passes.chains import Readers, chain_to, compose, only_lead_to
+from gpucache.compiler.passes.masks import Mask, count_hidden, in_rows, mask_of
 from gpucache.compiler.passes.softmax import softmax_of
-from gpucache.compiler.sizes import Shape, Size, high, is_multiple, low, product
+from gpucache.compiler.sizes import Shape, Size, ceil_div, high, is_multiple, low, product
+from gpucache.compiler.target import Target
 
 MAX_DEPTH = 256
 """Of a key and of a value. A kernel holds whole rows of both."""
-FEW_QUERIES = 32
-"""A kernel shares out the queries. Where a few meet more keys, the three steps are quicker and their scores are few."""
+FEW_QUERIES, MANY_QUERIES = 8, 32
+"""Kernels share out many queries, or the keys of a few. In between, three steps are quicker, and have few scores."""
+GPU_SPAN, CPU_SPAN = 64, 512
 
 
-def find_attention(block: Block) -> None:
-    readers, builder, own = users(block), Builder(), set(block.nodes)
+def find_attention(block: Block, target: Target) -> None:
+    finder = _Finder(block, target)
     for node in block.nodes:
-        builder.origin = node.origin
-        if node in own and not (isinstance(node.op, MatMul) and _rewrite(node, builder, readers, own)):
-            builder.block.nodes.append(node)
-    block.nodes = builder.block.nodes
+        finder.b.origin = node.origin
+        if node in finder.own and not (isinstance(node.op, MatMul) and finder.rewrite(node)):
+            finder.b.block.nodes.append(node)
+    block.nodes = finder.b.block.nodes
 
 
-def _rewrite(mixing: Node, b: Builder, readers: Readers, own: set[Node]) -> bool:
-    """Add an Attention in place of the second product, if that is one. A view that it takes over leaves `own`."""
-    weights, values = mixing.inputs
-    batch, m, n = weights.shape
-    softmax = softmax_of(weights, n) if values.dtype == np.float32 else None
-    steps = chain_to(softmax.scores, partial(_is_product, weights.shape)) if softmax else []
-    if not (softmax and steps and _suits(m, n, steps[0].inputs[0].shape[2], values.shape[2])):
-        return False
-    inner, (score, operands) = {*steps, *softmax.nodes}, compose(steps)
-    if not (inner <= own and only_lead_to(mixing, inner, readers)) or root(values).node in inner:
-        return False
-    queries, keys = steps[0].inputs
-    inputs = [queries, _transposed(b, keys), values, b.constant(softmax.beta, np.float32)]
-    inputs += [_compact(b, x, weights.shape) for x in operands]
-    last, heads = _joining_heads(mixing, readers, own)
-    out = b.placeholder(np.float32, (batch // heads, m, heads, values.shape[2]))
-    b.add(Attention(score), inputs, [out]).replaces = [*steps, *softmax.nodes]
-    b.redefine(last.output, out)
-    own.discard(last)
-    return True
+class _Finder:
+    def __init__(self, block: Block, target: Target) -> None:
+        self.b, self.own = Builder(), set(block.nodes)
+        self._readers, self._span = users(block), GPU_SPAN if target.gpu else CPU_SPAN
+        self._counted: dict[tuple[Mask, Size], Value] = {}
+        """The layers of a model share their mask."""
+
+    def rewrite(self, mixing: Node) -> bool:
+        """Add an Attention in place of the second product, if that is one. A view that it takes over leaves `own`."""
+        b, (weights, values) = self.b, mixing.inputs
+        batch, m, n = weights.shape
+        softmax = softmax_of(weights, n) if values.dtype == np.float32 else None
+        steps = chain_to(softmax.scores, partial(_is_product, weights.shape)) if softmax else []
+        if not (softmax and steps):
+            return False
+        (queries, keys), channels = steps[0].inputs, values.shape[2]
+        whole, in_parts = _suits(m, n, queries.shape[2], channels), _may_split(m, n, queries.shape[2], channels)
+        inner, (score, operands) = {*steps, *softmax.nodes}, compose(steps)
+        enclosed = inner <= self.own and only_lead_to(mixing, inner, self._readers) and root(values).node not in inner
+        if not (enclosed and (whole or in_parts)):
+            return False
+        hidden = self._hidden(mask_of(score, operands), weights.shape)
+        inputs = [queries, _transposed(b, keys), values, b.constant(softmax.beta, np.float32)]
+        inputs += [*(_compact(b, x, weights.shape) for x in operands), *filter(None, [hidden])]
+        if whole:
+            op, (last, heads) = Attention(score, bool(hidden)), _joining_heads(mixing, self._readers, self.own)
+            out = b.placeholder(np.float32, (batch // heads, m, heads, channels))
+        else:
+            op, last = Attention(score, bool(hidden), self._span), mixing
+            out = b.placeholder(np.float32, (batch, m, ceil_div(n, op.span), channels + 2 * op.TAIL))
+        b.add(op, inputs, [out]).replaces = [*steps, *softmax.nodes]
+        b.redefine(last.output, out if whole else join_parts(b, op, int(n), out, softmax.beta, hidden))
+        self.own.discard(last)
+        return True
+
+    def _hidden(self, mask: Mask | None, shape: Shape) -> Value | None:
+        """The count, for a cache or a causal mask. One that only pads an encoder's tokens is not worth its launch."""
+        _, m, n = shape
+        if mask is None or mask.values.size == 1 or low(n) == 0:
+            return None
+        source, offset, axes = _as_view(mask.values, shape)
+        steps = [source.size, *(stride for axis in axes[:2] for _, stride in axis)]
+        whole_rows = (offset, axes[2]) == (0, [(n, 1)]) and all(is_multiple(step, n) for step in steps)
+        if not whole_rows or (m == n and not _without_repeats(axes)[1]):
+            return None
+        key = mask._replace(values=source), n
+        if key not in self._counted:
+            self._counted[key] = count_hidden(self.b, *key)
+        counts = self._counted[key]
+        if counts.data is not None and not counts.data.any():
+            return None
+        return _view(self.b, counts, 0, _without_repeats(in_rows(axes, n)))
 
 
 def _is_product(shape: Shape, node: Node) -> bool:
@@ -60,7 +96,14 @@ def _is_product(shape: Shape, node: Node) -> bool:
 def _suits(m: Size, n: Size, *depths: Size) -> bool:
     has_keys = low(n) > 0 or m == n
     small = all(isinstance(depth, int) and depth <= MAX_DEPTH for depth in depths)
-    return has_keys and small and high(m) >= min(high(n), FEW_QUERIES)
+    return has_keys and small and high(m) >= min(high(n), MANY_QUERIES)
+
+
+def _may_split(m: Size, n: Size, *depths: Size) -> bool:
+    in_vectors = all(
+        isinstance(depth, int) and depth in range(Attention.TAIL, MAX_DEPTH + 1, Attention.TAIL) for depth in depths
+    )
+    return in_vectors and isinstance(n, int) and high(m) <= FEW_QUERIES and n >= MANY_QUERIES
 
 
 def _transposed(b: Builder, keys: Value) -> Value:
@@ -74,7 +117,11 @@ def _compact(b: Builder, x: Value, shape: Shape) -> Value:
     source, offset, axes = _as_view(x, shape if x.size != 1 else ())
     if source.data is not None and (source.data == source.data.flat[0]).all():
         return b.constant(source.data.flat[0])
-    return _view(b, source, offset, [[] if all(stride == 0 for _, stride in axis) else axis for axis in axes])
+    return _view(b, source, offset, _without_repeats(axes))
+
+
+def _without_repeats(axes: list[Runs]) -> list[Runs]:
+    return [[] if all(stride == 0 for _, stride in axis) else axis for axis in axes]
 
 
 def _as_view(x: Value, shape: Shape) -> tuple[Value, Size, list[Runs]]:

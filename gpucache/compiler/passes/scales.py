@@ -9,15 +9,20 @@ from numpy.typing import NDArray
 from gpucache.compiler.ir import Block, Builder, Node, Value
 from gpucache.compiler.ir.primitives import Conv, Depthwise, Elementwise, View
 from gpucache.compiler.ir.strides import runs
-from gpucache.compiler.ir.uses import root, users
+from gpucache.compiler.ir.uses import root, streams_weights, users
 
 
 def hoist_scales(block: Block) -> None:
-    """Weights with one scale a filter are summed as they are, and the sum is scaled."""
+    """Weights with one scale a filter are summed as they are, and the sum is scaled.
+
+    A kernel that only streams its weights fetches the scales with them, and need not wait for them at its end.
+    """
     builder = Builder()
     for node in block.nodes:
         builder.block.nodes.append(node)
-        if isinstance(node.op, Conv) and (scales := node.op.weights.scales) is not None and scales.shape[1] == 1:
+        if not isinstance(node.op, Conv) or streams_weights(node):
+            continue
+        if (scales := node.op.weights.scales) is not None and scales.shape[1] == 1:
             node.op = replace(node.op, weights=replace(node.op.weights, scales=None))
             scaled, node.outputs = node.output, [Value(node.output.dtype, node.output.shape, node=node)]
             builder.origin = node.origin

@@ -1,6 +1,6 @@
 """Makes one product of those that read the same input, such as the three that give queries, keys and values."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpucache.compiler.ir import Block, Builder, Graph, Node, Value
+from gpucache.compiler.ir import Block, Builder, Node, Value
 from gpucache.compiler.ir.primitives import Attention, Conv, Elementwise, View, Weights
 from gpucache.compiler.ir.uses import root, users
 from gpucache.compiler.passes.chains import Readers
@@ -27,18 +27,15 @@ class _Layer(NamedTuple):
     bias: NDArray[Any]
 
 
-def shared_weights(graph: Graph) -> set[Weights]:
-    """Those that several products read. Joining one of them would make a second copy."""
-    counts = Counter(node.op.weights for block in graph.blocks() for node in block.nodes if isinstance(node.op, Conv))
-    return {weights for weights, count in counts.items() if count > 1}
+def join_siblings(block: Block) -> None:
+    """Only where attention reads the results. Other code after one of them would no longer link into its write.
 
-
-def join_siblings(block: Block, shared: set[Weights]) -> None:
-    """Only where attention reads the results. Other code after one of them would no longer link into its write."""
+    Joining weights that another product reads would make a second copy.
+    """
     readers, own = users(block), set(block.nodes)
     families: dict[Hashable, list[_Layer]] = defaultdict(list)
     for node in block.nodes:
-        if isinstance(node.op, Conv) and node.output.dtype == np.float32 and node.op.weights not in shared:
+        if isinstance(node.op, Conv) and node.output.dtype == np.float32 and not node.op.shared:
             layer, source = _layer(node, node.op, readers, own), node.inputs[0]
             if layer.bias.size % ALIGNMENT == 0 and _feeds_attention(layer.nodes[-1].output, readers):
                 families[root(source), source.shape, node.output.shape[:-1], _kind(node.op)].append(layer)
@@ -55,7 +52,7 @@ def join_siblings(block: Block, shared: set[Weights]) -> None:
 
 def _kind(op: Conv) -> Hashable:
     tables = tuple(None if table is None else (table.dtype, table.shape[1:]) for table in _tables(op.weights))
-    return op.window, op.weights.nibbles, tables
+    return op.window, op.weights.nibbles, op.as_stored, tables
 
 
 def _tables(weights: Weights) -> list[NDArray[Any] | None]:

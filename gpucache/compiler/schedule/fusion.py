@@ -64,6 +64,10 @@ class Group:
         return bool(self.anchor and isinstance(self.anchor.op, InOrder))
 
     @property
+    def in_parts(self) -> bool:
+        return bool(self.anchor and isinstance(self.anchor.op, Attention) and self.anchor.op.span)
+
+    @property
     def overwritten(self) -> Value | None:
         return root(self.update.inputs[0]) if self.update else None
 
@@ -85,7 +89,7 @@ class Group:
         return [value for value in dict.fromkeys(wanted) if value not in made]
 
     def in_float(self) -> set[Value]:
-        """What it reads or writes that halves would spoil: a reduction's squares and sums, boxes, attention's masks."""
+        """What it reads or writes that halves would spoil: a reduction's squares and sums, boxes, masks and parts."""
         if any(isinstance(node.op, Reduce | Suppress) for node in self.nodes):
             return {*self.leaves(), *([self.output] if self.anchor else [])}
         if not (self.anchor and isinstance(self.anchor.op, Attention)):
@@ -93,7 +97,7 @@ class Group:
         masks = set(map(root, self.anchor.inputs[3:]))
         for node in reversed(self.nodes):
             masks.update(map(root, node.inputs if node.output in masks else ()))
-        return masks
+        return masks | ({self.output} if self.in_parts else set())
 
 
 @dataclass(frozen=True)
@@ -223,6 +227,8 @@ class _Fusion:
                 return _Use(group, ELSEWHERE, 2)
             case Reduce():
                 return _Use(group, IN_STEP if is_plural(use.span) else ELSEWHERE)
+            case Conv(as_stored=True):  # Each block of columns reads the source again.
+                return _Use(group, ELSEWHERE, 2)
             case Conv() | MatMul():
                 taps = node.op.window.size[0] * node.op.window.size[1] if isinstance(node.op, Conv) else 1
                 staged = value is node.inputs[0] and (not self.target.gpu or aim(value.size) <= MAX_GPU_OPERAND)
@@ -233,7 +239,13 @@ class _Fusion:
                 return _Use(group, ELSEWHERE, taps if staged and node.inputs.count(value) == 1 else 2)
             case Bottleneck():
                 return _Use(group, ELSEWHERE, 2)
+            case Attention(span=span) if (
+                span
+            ):  # Storing keys or values first would take a pass over the hidden ones too.
+                return _Use(group, ELSEWHERE, 1 if node.inputs.count(value) == 1 and value in node.inputs[:3] else 2)
             case Attention():  # Each block of queries reads all the keys and values.
+                if value is node.inputs[2] and self.target.gpu:
+                    self._store_view(value)
                 (batch, m, _), (_, n, _) = (x.shape for x in node.inputs[:2])
                 times = 2 if value in node.inputs[1:3] else aim(batch * m * n) / aim(value.size)
                 return _Use(group, ELSEWHERE, 1 if value is node.inputs[0] and node.inputs.count(value) == 1 else times)

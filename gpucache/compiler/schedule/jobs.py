@@ -43,6 +43,8 @@ class Job:
     aim: Aim = field(default_factory=Aim)
     runs_at_aim: bool = True
     """False if the model rules out the aim's sizes, so that the kernel cannot be timed with them."""
+    eager: bool = False
+    """Whether it lets the next kernel start before it waits for its own inputs, so that several can fetch weights."""
     condition: Size = 1
     """1 in the runs that launch it, and 0 in those that launch an alternative."""
 

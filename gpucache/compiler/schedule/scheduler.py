@@ -7,6 +7,7 @@ from itertools import takewhile
 from gpucache.compiler.ir import primitives, root
 from gpucache.compiler.ir.graph import Block, Function, Graph, If, Node, Terminal, Value, While
 from gpucache.compiler.ir.primitives import Host
+from gpucache.compiler.ir.uses import streams_weights
 from gpucache.compiler.schedule import storage
 from gpucache.compiler.schedule.alignment import alternatives
 from gpucache.compiler.schedule.bands import bands, measure_of
@@ -38,7 +39,7 @@ class _Scheduler:
         self.target = target
         self.result = Schedule()
         self.homes: dict[Value, Slot] = {}
-        self.aim, self.runs_at_aim = Aim(), True
+        self.aim, self.runs_at_aim, self.eager = Aim(), True, False
 
     def place(self, value: Value, descriptor: TensorDescriptor, lifetime: Lifetime = Lifetime.SCRATCH) -> Slot:
         name = value.name or (value.node.origin if value.node else "")
@@ -47,7 +48,7 @@ class _Scheduler:
 
     def job(self, group: Group, destination: Slot) -> Job:
         sources = {value: self.homes[value] for value in group.leaves() if value.data is None}
-        return Job(group, sources, destination, aim=self.aim, runs_at_aim=self.runs_at_aim)
+        return Job(group, sources, destination, aim=self.aim, runs_at_aim=self.runs_at_aim, eager=self.eager)
 
     def copy(self, source: Value, destination: Slot) -> list[Job]:
         return [self.job(Group(root(source)), destination)] if source.size != 0 else []
@@ -70,6 +71,7 @@ class _Scheduler:
         """Once for each band of the inputs' sizes. Bands share the ports, the state and the first checks."""
         symbols = symbols_of(size for terminal in function.inputs for size in terminal.value.shape)
         shared, plans = self.homes, {}
+        self.eager = any(streams_weights(node) for block in function.body.walk() for node in block.nodes)
         for aim, low, high in bands(symbols, self.target):
             self.homes, self.aim, self.runs_at_aim = dict(shared), aim, _allows(function.body, aim)
             plans[low, high] = self.block(function.body)
@@ -107,7 +109,7 @@ class _Scheduler:
         moves = placement.place_moves()
         groups, others = [u for u in units if isinstance(u, Group)], [u for u in units if isinstance(u, Node)]
         for_host = {root(value) for node in others if not isinstance(node.op, While) for value in node.inputs}
-        in_float = {value for group in groups for value in group.in_float()}
+        in_float = {value for group in groups for value in group.in_float()} | storage.angles_and_indices(block)
         steps: list[Step] = []
         jobs: list[Job] = []
         for unit in units:

@@ -2,12 +2,14 @@
 
 from gpucache.compiler.schedule.jobs import Job
 from gpucache.compiler.target import Target
-from gpucache.compiler.variants import attention_cpu, attention_gpu, attention_mma
+from gpucache.compiler.variants import attention_cpu, attention_gpu, attention_mma, attention_parts
 from gpucache.compiler.variants.attention_operands import Extents, extents_of
 from gpucache.compiler.variants.variant import Variant
 
 
 def variants(job: Job, target: Target) -> list[Variant]:
+    if job.group.in_parts:
+        return attention_parts.variants(target)
     e = extents_of(job)
     aimed = Extents(job.aim(e.batch), job.aim(e.m), job.aim(e.n), e.depth, e.channels)
     if not target.gpu:

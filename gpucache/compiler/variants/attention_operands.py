@@ -42,8 +42,9 @@ class AttentionOperands:
     def __init__(self, writer: KernelWriter) -> None:
         node = writer.job.group.anchor
         assert node is not None and isinstance(node.op, Attention)
-        self.writer, self.extents, self.output, self.score = writer, extents_of(writer.job), node.output, node.op.score
+        self.writer, self.extents, self.output, self.op = writer, extents_of(writer.job), node.output, node.op
         self.queries, keys, values, self.beta, *self.others = node.inputs
+        self.hidden = self.others.pop() if node.op.hides else None
         self.streamed = {"key": keys, "value": values}
 
     def common(self, width: int, score_axis: int) -> Macros:
@@ -58,8 +59,27 @@ class AttentionOperands:
             "BETA": writer.read(self.beta, Index.at("0", 1), 1, "beta"),
             "read_query(batch, m, d)": f"{query}(ARGUMENTS, m, d, batch)",
             "score(batch, m, n, products)": f"{score}(ARGUMENTS, m, n, batch, products)",
-            **writer.destination(e.channels, width, self.output),
+            **self._read_hidden(),
+            **writer.destination(self.output.shape[3], width, self.output),
         }
+
+    def read_values_along_keys(self, width: int) -> Macros:
+        """Those of attention_part.h."""
+        columns = self.writer.transposed(self.streamed["value"])
+        along_keys = self.writer.whole_width(columns, width) == width
+        read = (
+            self._reader(columns, 2, width, "value")
+            if along_keys
+            else self._reader(self.streamed["value"], 1, width, "value")
+        )
+        place = "c, n" if along_keys else "n, c"
+        return {"ALONG_KEYS": along_keys, "read_values(batch, c, n)": f"{read}(ARGUMENTS, {place}, batch)"}
+
+    def _read_hidden(self) -> Macros:
+        if self.hidden is None:
+            return {"HIDES": False}
+        read = self._reader(self.hidden, 2, 1, "hidden")
+        return {"HIDES": True, "read_hidden(batch, m)": f"{read}(ARGUMENTS, m, 0, batch)"}
 
     def read_keys_and_values(self, width: int) -> Macros:
         readers = {name: self._reader(x, 2, width, name) for name, x in self.streamed.items()}
@@ -102,7 +122,8 @@ class AttentionOperands:
             return f"{self._reader(x, axis, lanes, operand.name)}(ARGUMENTS, row, column, batch)", lanes
 
         def body() -> list[str]:
-            return self.writer.applied(self.score, width, "products", map(read, self.score.operands[1:], self.others))
+            score = self.op.score
+            return self.writer.applied(score, width, "products", map(read, score.operands[1:], self.others))
 
         return self.writer.function("score", width, f"float{width}", f", int batch, float{width} products", body)
 

@@ -82,8 +82,8 @@ def variants(p: Product, target: Target) -> list[Variant]:
         (r, v) for r in range(1, registers // 2 + 1) for v in (1, 2, 3, 4, 8) if r * v <= sums and r <= max(fitting, 1)
     ]
     blocks = sorted(((r, v) for r, v in shapes if r == 1 or r * v + v < registers), key=partial(waste, p.m))
-    if p.varies and p.constant:  # The vectors decide how the weights are packed.
-        _, shared = min(sorted(blocks), key=partial(waste, min(high(p.exact.m), 1 << 16)))
+    if p.most_rows:  # The vectors decide how the weights are packed.
+        _, shared = min(sorted(blocks), key=partial(waste, min(p.most_rows, 1 << 16)))
         blocks = [(rows, vectors) for rows, vectors in blocks if vectors == shared]
 
     def variant(rows: int, vectors: int, tile_bytes: int, by_columns: bool) -> CpuGemm:

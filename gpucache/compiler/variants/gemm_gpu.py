@@ -68,7 +68,7 @@ class GpuGemm(Variant):
         operands = Operands(writer)
         p = operands.product
         in_half = target.precision == "fp16" and p.weight_dtype == np.float16 and "half_arithmetic" in target.features
-        in_half = in_half and high(p.exact.k) <= MAX_HALF_TERMS * self.split
+        in_half = in_half and not p.bits and high(p.exact.k) <= MAX_HALF_TERMS * self.split
         if in_half:
             writer.preludes[includes.prelude(f"half_arithmetic.{writer.syntax.extension}")] = None
         factor = "half" if in_half else p.sum_type
@@ -91,9 +91,9 @@ class GpuGemm(Variant):
         return writer.finish(self.file, p.groups(self.block), self.threads, given, resident_groups=resident)
 
     def _weights(self, operands: Operands, factor: str, target: Target) -> Macros:
-        """Where larger sizes use matrix units, it reads the weights as they are packed for those."""
+        """Where more rows use matrix units, it reads the weights as they are packed for those."""
         p = operands.product
-        if p.constant and p.varies and matrix_units.can_run(p, operands.writer.job, target):
+        if p.bits or (p.most_rows and matrix_units.can_run(p, operands.writer.job, target)):
             return {"BY_COLUMNS": True, **operands.read_column(factor, self.step(p))}
         return {"BY_COLUMNS": False, **operands.read_weights(factor, self.width, ceil_div(p.n, 8) * 8)}
 

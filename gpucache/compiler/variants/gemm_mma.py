@@ -8,8 +8,7 @@ from gpucache.compiler.codegen import ctype
 from gpucache.compiler.codegen.includes import Macros
 from gpucache.compiler.codegen.index import Index
 from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
-from gpucache.compiler.ir import Builder, Value, root
-from gpucache.compiler.passes.views import merge_views
+from gpucache.compiler.ir import root
 from gpucache.compiler.sizes import ceil_div, is_fixed
 from gpucache.compiler.target import Target
 from gpucache.compiler.variants.matrix_units import add_prelude, copies_rows, piece_of, weight_macros
@@ -72,9 +71,9 @@ class MmaGemm(Variant):
             "WIDTH": width,
             "INTEGER": p.integer,
             "COPY_SRC": copies,
-            "COPY_WEIGHTS": p.constant,
+            "COPY_WEIGHTS": p.packed,
             **src,
-            **(weight_macros(operands, width) if p.constant else _read_columns(operands)),
+            **(weight_macros(operands, width) if p.packed else _read_columns(operands)),
             **operands.destination(width),
         }
         return writer.finish(self.file, p.groups(self.block), self.threads, given)
@@ -93,7 +92,7 @@ class MmaGemm(Variant):
         steps = chunks * self.chunk / piece / 2 / self.split
         row_loads, column_loads = (ceil_div(n * self.chunk // piece, self.threads) for n in (block_rows, block_columns))
         gathers = 0 if copies else row_loads * piece // ctype.widest(piece, p.exact.channels) * (1 + p.computed)
-        gathers = chunks * (gathers + (0 if p.constant else column_loads * 4))
+        gathers = chunks * (gathers + (0 if p.packed else column_loads * 4))
         instructions = chunks * (20.0 + row_loads * (4 if p.pointwise else 12) + column_loads * 4) + gathers * 16
         instructions += steps * (self.rows * self.columns / 128 + (self.rows + self.columns) / 16)
         return {
@@ -127,18 +126,14 @@ def candidates(p: Product, target: Target) -> Iterator[MmaGemm]:
 
 
 def _read_columns(operands: Operands) -> Macros:
-    """Of a second operand that is a tensor."""
+    """Of a second operand that is a tensor, or weights as they are stored."""
     p, writer = operands.product, operands.writer
-    columns, gather = _transposed(operands.node.inputs[1], writer), ctype.widest(piece_of(p), p.exact.k)
+    if p.bits:
+        return {
+            "GATHER_WEIGHTS": 8,
+            "read_weights(batch, n, k)": "read_column(k, n)",
+            **operands.read_column("float", 8),
+        }
+    columns, gather = writer.transposed(operands.node.inputs[1]), ctype.widest(piece_of(p), p.exact.k)
     read = writer.read(columns, Index.of(["(batch)", "(n)", "(k)"], columns.shape), gather, "weights")
     return {"GATHER_WEIGHTS": gather, "read_weights(batch, n, k)": read}
-
-
-def _transposed(operand: Value, writer: KernelWriter) -> Value:
-    """[batch, k, n] as [batch, n, k], for this kernel alone. Where it was itself a transpose, the two cancel."""
-    builder = Builder()
-    result = builder.transpose(operand, (0, 2, 1))
-    if root(operand) in writer.computed:
-        merge_views(builder.block)
-    writer.computed |= {node.output: node for node in builder.block.nodes}
-    return result

@@ -7,12 +7,15 @@ from dataclasses import dataclass, replace
 from gpucache.compiler.codegen.includes import Macros
 from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
 from gpucache.compiler.ir import root
+from gpucache.compiler.ir.primitives import Conv
+from gpucache.compiler.schedule.jobs import Job
 from gpucache.compiler.sizes import ceil_div, factor, smaller
 from gpucache.compiler.target import Target
 from gpucache.compiler.variants import matrix_units
 from gpucache.compiler.variants.matrix_units import HOPPER_MEMORY, RESERVED
 from gpucache.compiler.variants.operands import Operands
 from gpucache.compiler.variants.product import Product
+from gpucache.compiler.variants.stored_weights import widens_in_halves
 from gpucache.compiler.variants.variant import Variant
 from gpucache.compiler.variants.weights import Swizzle
 
@@ -23,7 +26,7 @@ REGISTERS = 512
 """Of a compute unit, for each work item of one warpgroup."""
 SPARE_REGISTERS = 40
 """The least that a work item needs beside its sums."""
-MAX_STAGES = 12
+MAX_STAGES, RAW_STAGES = 12, 4
 TILES = (64, 32), (64, 64), (64, 96), (64, 128), (64, 192), (64, 256), (128, 64), (128, 128), (128, 192)
 """A consumer's rows and columns."""
 LAYOUTS = (1, 1, 2), (1, 1, 1), (2, 1, 1), (2, 1, 2), (1, 2, 1)
@@ -37,6 +40,7 @@ COSTS = {
     "row": 1.37,
     "window": 1.91,
     "column": 0.437,
+    "widened column": 1.5,
     "shared bandwidth": 0.373,
     "serial result": 1.24,
     "result": 0.0263,
@@ -91,6 +95,10 @@ class WgmmaGemm(Variant):
         """What each work item starts with."""
         return min(REGISTERS // (self.resident * (1 + self.consumers)), 255) // 8 * 8
 
+    def raw_bytes(self, p: Product) -> int:
+        """Of the ring for weights as they are stored."""
+        return RAW_STAGES * ceil_div(self.columns * p.bits // 2, WARPGROUP) * WARPGROUP * 16
+
     def has_registers(self, p: Product) -> bool:
         """The compiler wants one instruction's sums to fit in those at the start."""
         return min(self.registers(p)[1] - self.sums, self.first_registers - self.columns // 2) >= SPARE_REGISTERS
@@ -98,7 +106,7 @@ class WgmmaGemm(Variant):
     def registers(self, p: Product) -> tuple[int, int]:
         """Of a work item of the producer, which keeps the window of each row that it copies, and of a consumer."""
         even = self.first_registers
-        producer = SPARE_REGISTERS + (0 if p.pointwise else self.block[0] // 64 * 8)
+        producer = SPARE_REGISTERS + 16 * bool(p.bits) + (0 if p.pointwise else self.block[0] // 64 * 8)
         if even >= 2 * self.sums + SPARE_REGISTERS or even <= producer:
             return even, even
         return producer, min(even + (even - producer) // self.consumers, 255) // 8 * 8
@@ -106,7 +114,6 @@ class WgmmaGemm(Variant):
     def write(self, writer: KernelWriter, target: Target) -> Kernel:
         operands = Operands(writer)
         p = operands.product
-        assert operands.weights
         producer, consumer = self.registers(p)
         multiply, definition = _multiplier(self.columns, p.integer)
         matrix_units.add_prelude(writer, hopper=True)
@@ -116,15 +123,14 @@ class WgmmaGemm(Variant):
             **self.settings(),
             "INTEGER": p.integer,
             "M_FACTOR": factor(p.exact.m),
-            "BARRIERS_AT": self.tile_bytes,
+            "BARRIERS_AT": self.tile_bytes + self.raw_bytes(p),
             "ROWS_FIRST": p.n > p.m,
-            "PADDED_N": Swizzle(operands.weights, p.weight_dtype).columns,
             "PRODUCER_REGISTERS": producer if producer < consumer else 0,
             "CONSUMER_REGISTERS": consumer,
             "VECTORS_IN_FLIGHT": min(8, (consumer - self.sums) // 10),
             "multiply": multiply,
             "SRC": writer.access(root(operands.src), "src").name,
-            **matrix_units.weight_macros(operands, 8),
+            **self._weights(operands),
             **operands.destination(8),
         }
         blocks, places = p.groups(self.block), target.limits.compute_units * self.resident
@@ -132,7 +138,14 @@ class WgmmaGemm(Variant):
         kernel = writer.finish(
             self.file, groups, self.threads, given, resident_groups=self.resident, cluster=self.split
         )
-        return kernel.with_local_memory(self.tile_bytes + 16 * self.stages)
+        return kernel.with_local_memory(self.tile_bytes + self.raw_bytes(p) + 16 * self.stages)
+
+    def _weights(self, operands: Operands) -> Macros:
+        assert operands.weights
+        if operands.product.bits:
+            return {"RAW_AT": self.tile_bytes, "RAW_STAGES": RAW_STAGES, **operands.stored.macros()}
+        columns = Swizzle(operands.weights, operands.product.weight_dtype).columns
+        return {"PADDED_N": columns, "BITS": 0, **matrix_units.weight_macros(operands, 8)}
 
     def cost(self, p: Product, units: int, copies: bool) -> float:
         """Nanoseconds for the busiest compute unit."""
@@ -140,7 +153,9 @@ class WgmmaGemm(Variant):
         usable = units if self.split <= 2 else units * 10 // 11  # Larger clusters leave some compute units over.
         groups = p.aimed_groups(self.block) * self.split
         blocks = ceil_div(groups, max(usable, 1))
-        copying = rows * COSTS["row" if p.pointwise else "window"] + columns * COSTS["column"]
+        copying = (
+            rows * COSTS["row" if p.pointwise else "window"] + columns * COSTS["widened column" if p.bits else "column"]
+        )
         copying += (rows + columns) * min(groups / units, 1) * COSTS["shared bandwidth"]
         step = _overlapped(rows * columns * COSTS["product"], copying)
         ending = (self.sums * COSTS["serial result"] + rows * columns * COSTS["result"]) / self.split
@@ -155,10 +170,19 @@ def _overlapped(*times: float) -> float:
     return sum(time**4 for time in times) ** 0.25
 
 
+def can_run(p: Product, job: Job, target: Target) -> bool:
+    """For a product on matrix units whose source can be copied."""
+    op = job.group.anchor and job.group.anchor.op
+    if not (isinstance(op, Conv) and "wgmma" in target.features):
+        return False
+    return not p.bits or (p.k % (ROW_BYTES // 2) == 0 and widens_in_halves(op.weights))
+
+
 def candidates(p: Product, units: int) -> Iterator[WgmmaGemm]:
     for (rows, columns), (warpgroups, teams, resident), split in itertools.product(TILES, LAYOUTS, SPLITS):
         shape = WgmmaGemm(rows, columns, warpgroups, teams, split, resident, 0)
         blocks, room = p.aimed_groups(shape.block), HOPPER_MEMORY // resident - RESERVED - 16 * MAX_STAGES
+        room -= shape.raw_bytes(p)
         if shape.block[0] >= p.m + 64 or columns >= p.n + 32 or not shape.has_registers(p):
             continue
         if split > 1 and (teams > 1 or split > _chunks(p) or shape.sums // 8 % split or blocks * split > 2 * units):

@@ -31,7 +31,12 @@ def can_run(p: Product, job: Job, target: Target) -> bool:
     else:
         suits = target.half and p.sum_type == "float" and p.weight_dtype.kind == p.src_dtype.kind == "f"
     # With a fused window, gathering is the work, and the general variant spreads that over more work items.
-    return suits and p.computed <= 1 and fills(high(p.exact.m), high(p.exact.k)) and "mma" in target.features
+    return (
+        suits
+        and p.computed <= 1
+        and fills(max(high(p.exact.m), p.most_rows), high(p.exact.k))
+        and "mma" in target.features
+    )
 
 
 def fills(m: int, k: int) -> bool:

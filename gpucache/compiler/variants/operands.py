@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpucache.compiler.codegen import ctype, pieces
+from gpucache.compiler.codegen.access import Access
 from gpucache.compiler.codegen.includes import Macros
 from gpucache.compiler.codegen.index import Index
 from gpucache.compiler.codegen.kernel import KernelWriter
@@ -13,6 +14,7 @@ from gpucache.compiler.codegen.sizes import c_size
 from gpucache.compiler.ir.primitives import Conv, MatMul, Weights
 from gpucache.compiler.sizes import Size, Symbolic, ceil_div
 from gpucache.compiler.variants.product import Product
+from gpucache.compiler.variants.stored_weights import StoredWeights
 from gpucache.compiler.variants.weights import Swizzle, pack, packed
 
 
@@ -25,6 +27,11 @@ class Operands:
         self.writer, self.product = writer, Product.of(writer.job, writer.target)
         self.node, self.op, self.src = node, node.op, node.inputs[0]
         self.weights = node.op.weights if isinstance(node.op, Conv) else None
+
+    @property
+    def stored(self) -> StoredWeights:
+        assert self.weights and self.product.bits
+        return StoredWeights(self.weights, self.writer)
 
     def destination(self, width: int) -> Macros:
         return self.writer.destination(self.product.exact.n, width, self.node.output)
@@ -79,8 +86,13 @@ class Operands:
         return {"WEIGHTS": buffer.name, "PANEL_BYTES": data.nbytes // ceil_div(self.product.n, panel)}
 
     def read_column(self, factor: str, count: int) -> Macros:
-        """`count` factors along the depth, from weights with no zero point that are packed for matrix units."""
+        """`count` factors along the depth, from weights that are as they were stored, or packed for matrix units."""
         assert self.weights
+        if self.product.bits:
+            elements = self._widened(self.stored.buffer(), f"(n) * {self.product.k} + (k)", count)
+            return {
+                "read_column(k, n)": f"({ctype.convert(factor, count, elements)} * {self.stored.scale('(n)', '(k)')})"
+            }
         swizzle = Swizzle(self.weights, self.product.weight_dtype)
         access = self.writer.parameters.constant("weights", self.node, swizzle.packed())
         elements = access.load(Index.at(swizzle.position("(n)", "(k)"), 0), count)
@@ -93,7 +105,11 @@ class Operands:
         p, count = self.product, width * unit
         flat = f"(first) * {ceil_div(p.k, unit) * unit} + ((k) * {panel} + (offset)) * {unit}"
         access = self.writer.parameters.constant("weights", self.node, packed(weights, p.weight_dtype, panel, unit))
-        if not weights.nibbles:
+        return self._widened(access, flat, count)
+
+    def _widened(self, access: Access, flat: str, count: int) -> str:
+        """Neighbouring weights, as ints if they are nibbles."""
+        if not (self.weights and self.weights.nibbles):
             return access.load(Index.at(flat, 0), count)
         pairs = ctype.vector("int", count // 2)
         body = [f"const {pairs} low = ((pairs & 15) ^ 8) - 8, high = pairs >> 4;"]

@@ -12,6 +12,7 @@ from gpucache.compiler.codegen import ctype
 from gpucache.compiler.codegen.includes import Macros
 from gpucache.compiler.ir import Node, Value, root
 from gpucache.compiler.ir.primitives import Compute, Conv, View, Window
+from gpucache.compiler.ir.uses import rows_of
 from gpucache.compiler.schedule.jobs import Job
 from gpucache.compiler.sizes import Shape, Size, at_most, ceil_div, factor, high, is_fixed, low, product
 from gpucache.compiler.target import Target
@@ -55,6 +56,10 @@ class Product:
     constant: bool
     """Whether the second operand is weights, and not a tensor."""
     sum_dtype: np.dtype[Any]
+    bits: int
+    """Of quantized weights that are read as they are stored, and widened to `weight_dtype`. Otherwise 0."""
+    most_rows: int
+    """If the same weights meet other numbers of rows, in another band or another product: the most. Otherwise 0."""
 
     @classmethod
     def of(cls, job: Job, target: Target) -> Product:
@@ -62,8 +67,12 @@ class Product:
         assert node is not None
         src, out = node.inputs[0], node.output
         batch: Size
+        bits = most_rows = 0
         if isinstance(node.op, Conv):
             window, size, batch, weight_dtype = node.op.window, out.shape[1:3], 1, node.op.weights.values.dtype
+            if node.op.as_stored:
+                bits, weight_dtype = 4 if node.op.weights.nibbles else 8, np.dtype(np.float32)
+            most_rows = max(node.op.most_rows, 0 if is_fixed(out.shape) else high(rows_of(node)))
             weight_dtype = np.dtype(np.float16) if weight_dtype.kind == "f" and target.half else weight_dtype
         else:
             window, size, batch, weight_dtype = Window(), src.shape[1:3], out.shape[0], node.inputs[1].dtype
@@ -84,6 +93,8 @@ class Product:
             weight_dtype=weight_dtype,
             constant=isinstance(node.op, Conv),
             sum_dtype=out.dtype,
+            bits=bits,
+            most_rows=most_rows,
         )
 
     @property
@@ -95,8 +106,12 @@ class Product:
         return self.sum_dtype.kind != "f"
 
     @property
+    def packed(self) -> bool:
+        """Whether the second operand is weights that a variant may pack as it likes."""
+        return self.constant and not self.bits
+
+    @property
     def varies(self) -> bool:
-        """If so, all its variants pack the weights alike, as other bands have the same product."""
         return not is_fixed(self.exact)
 
     def nearby(self) -> list[Product]:

@@ -21,8 +21,11 @@ namespace kernels {
 #define UNSHARED __restrict__
 #if OVERLAP
 // Inputs are not restrict, as loads from those may be moved above the wait.
-#define WAIT_FOR_INPUTS() asm volatile("griddepcontrol.wait;" ::: "memory")
+#define WAIT_FOR_INPUTS() JOIN_TOKENS(BEFORE_WAITING_, IS_EAGER) asm volatile("griddepcontrol.wait;" ::: "memory")
 #define START_NEXT_KERNEL() asm volatile("griddepcontrol.launch_dependents;")
+// A kernel that is given IS_EAGER as 1 lets the next one start first.
+#define BEFORE_WAITING_1 START_NEXT_KERNEL();
+#define BEFORE_WAITING_IS_EAGER
 #define INPUT
 #else
 #define WAIT_FOR_INPUTS()

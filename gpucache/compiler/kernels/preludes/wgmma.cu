@@ -87,3 +87,29 @@ INLINE uint4 load_from_group(int rank, uint4* place) {
   asm volatile("ld.shared::cluster.v4.b32 { %0, %1, %2, %3 }, [%4];" : "=r"(a), "=r"(b), "=r"(c), "=r"(d) : "r"(there));
   return VECTOR_FROM(uint, a, b, c, d);
 }
+
+// Quantized weights
+
+// As copy_async, and what follows in memory is fetched into the cache.
+INLINE void copy_ahead(uint4* to, const void* from) {
+  asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16;" :: "r"(LOCAL_ADDRESS(to)), "l"(from) : "memory");
+}
+
+// A small number in the low bits of the half 1024, whose bits are 0x6400, adds its value to that.
+INLINE uint less_offset(uint pair, uint offset) {
+  asm("sub.f16x2 %0, %0, %1;" : "+r"(pair) : "r"(offset));
+  return pair;
+}
+
+// Each gives one of the word's pairs of neighbours.
+INLINE uint halves_of_bytes(uint word, int pair) {
+  return less_offset(__byte_perm(word ^ 0x80808080, 0x64, 0x4140 + 0x202 * pair), 0x64806480);
+}
+INLINE uint halves_of_nibbles(uint word, int pair) {
+  return less_offset(__byte_perm(word, word >> 4, 0x400 + 0x101 * pair) & 0xf000f ^ 0x64086408, 0x64086408);
+}
+
+INLINE uint multiply_pairs(uint x, uint y) {
+  asm("mul.f16x2 %0, %0, %1;" : "+r"(x) : "r"(y));
+  return x;
+}

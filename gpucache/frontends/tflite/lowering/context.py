@@ -3,6 +3,9 @@
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
 
 from gpucache.compiler.ir import Block, Builder, Value
 from gpucache.compiler.ir.custom import CustomRule
@@ -11,6 +14,7 @@ from gpucache.compiler.nn.filters import Filter
 from gpucache.compiler.sizes import Shape
 from gpucache.errors import UnsupportedError
 from gpucache.frontends.tflite.file.checks import MAX_OPS
+from gpucache.frontends.tflite.file.constants import array_of
 from gpucache.frontends.tflite.file.model import Model, Tensor
 from gpucache.frontends.tflite.lowering.state import State, TensorValue
 
@@ -35,6 +39,7 @@ class Context:
         self.initialised: set[int] = set()
         """The subgraphs that are part of `setup`."""
         self.constants: dict[Tensor, Value] = {}
+        self._arrays: dict[Hashable, NDArray[Any]] = {}
         self.compact: dict[Value, tuple[Value, Tensor]] = {}
         """For each dequantized constant, the smaller one that it came from."""
         self.filters: dict[Hashable, Filter] = {}
@@ -46,6 +51,13 @@ class Context:
         """How many ops and calls have been lowered."""
         self.strict = False
         """Whether an op that cannot run raises, where it would be refused or left to the host."""
+
+    def array_of(self, tensor: Tensor) -> NDArray[Any]:
+        """Constants that have one buffer, as the signatures' weights do, have one array."""
+        key = id(tensor.data), id(tensor.sparsity), tensor.type, tensor.shape
+        if key not in self._arrays:
+            self._arrays[key] = array_of(tensor)
+        return self._arrays[key]
 
     def count_step(self) -> None:
         self.steps += 1

@@ -12,7 +12,6 @@ from gpucache.compiler.nn.quantization import quantize
 from gpucache.compiler.sizes import Size, product
 from gpucache.errors import UnsupportedError
 from gpucache.frontends.tflite.file.checks import MAX_RANK
-from gpucache.frontends.tflite.file.constants import array_of
 from gpucache.frontends.tflite.file.model import DTYPES, Tensor
 from gpucache.frontends.tflite.lowering.context import Context
 from gpucache.frontends.tflite.lowering.state import Resource, TensorValue
@@ -42,7 +41,7 @@ class Frame:
             dtype = dtype_of(tensor)
             empty = not math.prod(tensor.shape)
             require(empty or tensor.data is not None, f"tensor {tensor.name!r} is read before anything writes it")
-            data = np.empty(tensor.shape, dtype) if empty else array_of(tensor).view(dtype)
+            data = np.empty(tensor.shape, dtype) if empty else context.array_of(tensor).view(dtype)
             context.constants[tensor] = Value(dtype, data.shape, data, name=tensor.name)
         return context.constants[tensor]
 

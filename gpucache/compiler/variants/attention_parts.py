@@ -1,0 +1,49 @@
+"""Attention that is split along its keys."""
+
+from dataclasses import dataclass
+
+from gpucache.compiler.codegen import ctype
+from gpucache.compiler.codegen.includes import Macros
+from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
+from gpucache.compiler.ir.primitives import Attention
+from gpucache.compiler.sizes import smaller
+from gpucache.compiler.target import Target
+from gpucache.compiler.variants.attention_operands import KEYS, AttentionOperands
+from gpucache.compiler.variants.variant import Variant
+
+
+@dataclass(frozen=True)
+class GpuParts(Variant):
+    file = "attention_part_gpu.c"
+    threads: int
+
+    def write(self, writer: KernelWriter, target: Target) -> Kernel:
+        operands = AttentionOperands(writer)
+        span, e = operands.op.span, operands.extents
+        key_split = ctype.widest(max(self.threads // span, 1), e.depth // 4)
+        value_split = ctype.widest(1 << max(self.threads // e.channels, 1).bit_length() - 1, span // 4)
+        given = {**_macros(operands, 4), "KEY_SPLIT": key_split, "VALUE_SPLIT": value_split}
+        return writer.finish(self.file, operands.output.size // operands.output.shape[3], self.threads, given)
+
+
+@dataclass(frozen=True)
+class CpuParts(Variant):
+    file = "attention_part_cpu.cl"
+
+    def write(self, writer: KernelWriter, target: Target) -> Kernel:
+        operands = AttentionOperands(writer)
+        batch, m, n, depth, _ = operands.extents
+        items = smaller(batch, target.cpu_items(writer.job.aim(batch * m * n) * depth // 4))
+        return writer.finish(self.file, items, 1, _macros(operands, 8))
+
+
+def variants(target: Target) -> list[Variant]:
+    if not target.gpu:
+        return [CpuParts()]
+    return [*dict.fromkeys(GpuParts(min(threads, target.group_size)) for threads in (128, 256, 64))]
+
+
+def _macros(operands: AttentionOperands, width: int) -> Macros:
+    """Those of attention_part.h."""
+    given = {"WIDTH": width, "SPAN": operands.op.span, "TAIL": Attention.TAIL, **operands.common(width, KEYS)}
+    return {**given, **operands.read_keys_and_values(width), **operands.read_values_along_keys(width)}
