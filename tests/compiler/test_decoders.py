@@ -45,6 +45,13 @@ def test_quantized_weights_are_there_once_and_as_they_were_stored(name, device):
     assert weights_of(model) <= len(decoder.file())
 
 
+def test_on_a_gpu_a_step_has_its_norms_and_gates_inside_its_products():
+    with gpucache.load(Decoder().file(), carry=True, signature="decode", device=small_gpu()) as model:
+        launched = [operation.variant.split()[0] for operation in model.compiled.operations()]
+    assert launched.count("gemv_gpu") == 4 * Decoder().layers + 1
+    assert launched.count("reduce_rows") == 1  # For the mask.
+
+
 @pytest.mark.parametrize("device", [find_device, small_gpu])
 def test_float_weights_are_packed_alike_for_a_prefill_and_a_step(device):
     decoder = Decoder(bits=32)

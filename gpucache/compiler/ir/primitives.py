@@ -255,6 +255,20 @@ class Attention:
 
 
 @dataclass(frozen=True, eq=False)
+class MatVec:
+    """One or two dense layers of a few rows, with weights as they are stored. It gives what they give, or `join`.
+
+    The inputs are the source, with a `norm` a gain for each of its channels, and then the operands of rank 0.
+    """
+
+    products: tuple[Conv, ...]
+    norm: Elementwise | None = None
+    """From the sum of a row's squares, the factor by which that row is multiplied, as it is by the gains."""
+    join: Elementwise | None = None
+    """Its first two operands are the products' sums."""
+
+
+@dataclass(frozen=True, eq=False)
 class Bottleneck:
     """Two convolutions of floats with a depthwise one between them, whose results are never stored.
 
@@ -299,7 +313,7 @@ class Require:
 OnHost: TypeAlias = Host | Count | Require
 InOrder: TypeAlias = Scan | Scatter | Sort | Suppress
 """Only a CPU has kernels for these, which store nothing but their own output, densely."""
-Products: TypeAlias = Conv | MatMul | Attention | Bottleneck
+Products: TypeAlias = Conv | MatMul | MatVec | Attention | Bottleneck
 """Their kernels run their own loops, and give each result to the elementwise code after it."""
 Basic: TypeAlias = (
     View | Elementwise | Compute | Pad | Concat | Update | Reduce | InOrder | Products | Depthwise | OnHost

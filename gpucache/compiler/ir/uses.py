@@ -12,6 +12,7 @@ from gpucache.compiler.ir.primitives import (
     Conv,
     Depthwise,
     Elementwise,
+    MatVec,
     Reduce,
     Sort,
     Suppress,
@@ -76,7 +77,15 @@ def rows_of(product: Node) -> Size:
 
 def streams_weights(node: Node) -> bool:
     """Whether it is a product of a few rows and quantized weights, as in a step of a language model."""
-    return isinstance(node.op, Conv) and node.op.as_stored and high(rows_of(node)) <= FEW_ROWS
+    if isinstance(node.op, Conv):
+        return node.op.as_stored and high(rows_of(node)) <= FEW_ROWS
+    return isinstance(node.op, MatVec)
+
+
+def only_streams_weights(block: Block) -> bool:
+    """Whether all its products with weights do, and it has any."""
+    weighted = [node for node in block.nodes if isinstance(node.op, Conv | MatVec | Depthwise)]
+    return bool(weighted) and all(map(streams_weights, weighted))
 
 
 def repeated_row(node: Node) -> Size:

@@ -1,18 +1,25 @@
 // A product of a few rows and quantized weights as they are stored, for any GPU. Its time is that of reading those, so
 // a work item asks for all of its weights at once, in pieces of 16 bytes, and while earlier kernels still run.
 //
-// LANES    the work items that share the depth of each of their columns
-// COLUMNS  of a work item
-// SETS     of such work items in a group, which has one row of the source
-#include "product.h"
-
-#define BLOCK_ROWS 1
+// N, K, BITS    the weights' columns and depth, and the bits of each
+// MATRICES      of weights: 1, or 2 whose sums are `joined`
+// LANES         the work items that share the depth of each of their columns
+// COLUMNS       of a work item
+// SETS          of such work items in a group, which has one row of the source
+// read_weights  gives four words, from the number of the first
+// NORMALISING   whether the source is multiplied by read_gains, and the sums by the norm_factor of its squares' sum
 #define BLOCK_COLUMNS (SETS * COLUMNS)
+#define COLUMN_BLOCKS ((N + BLOCK_COLUMNS - 1) / BLOCK_COLUMNS)
 #define PER_WORD (32 / BITS)
 #define PIECES (K / (4 * PER_WORD))
 #define STEPS ((PIECES + LANES - 1) / LANES)
-#define FAN_IN 8
 #define FOR_EACH(i, count) UNROLL for (int i = 0; i < count; i++)
+#define FOR_EACH_SUM FOR_EACH(matrix, MATRICES) FOR_EACH(j, COLUMNS)
+
+// What the lanes add up: each matrix's columns, and then the squares.
+#define SQUARES (MATRICES * BLOCK_COLUMNS)
+#define TOTALS (SQUARES + NORMALISING)
+#define FAN_IN 8
 
 // Converting an integer is slow. But the bits of one, left where they lie in a float of a suitable exponent, add its
 // value to that float's.
@@ -22,50 +29,70 @@
 #define WEIGHT(word, i) AMONG_16((word) >> ((i) * BITS & 16), (i) * BITS & 15)
 
 KERNEL {
-  LOCAL_MEMORY float partials[BLOCK_COLUMNS][LANES | 1], totals[BLOCK_COLUMNS][FAN_IN + 1];
-  LOCATE_BLOCK();
+  LOCAL_MEMORY float partials[TOTALS][LANES | 1];
+  LOCAL_MEMORY float totals[TOTALS][FAN_IN + 1];
+  const int row = DIV(group_id(), COLUMN_BLOCKS), first_column = MOD(group_id(), COLUMN_BLOCKS) * BLOCK_COLUMNS;
   const int lane = MOD(local_id(), LANES), own_column = DIV(local_id(), LANES) * COLUMNS;
-  uint4 pieces[STEPS][COLUMNS];
-  float scales[STEPS][COLUMNS], sums[COLUMNS];
-  FOR_EACH(step, STEPS) FOR_EACH(j, COLUMNS) {
+  uint4 pieces[STEPS][MATRICES][COLUMNS];
+  float scales[STEPS][MATRICES][COLUMNS], sums[MATRICES][COLUMNS], squares = 0;
+  FOR_EACH(step, STEPS) FOR_EACH_SUM {
     const int n = min(first_column + own_column + j, N - 1), piece = min(step * LANES + lane, PIECES - 1);
-    pieces[step][j] = LOAD(uint, 4, WEIGHTS, 4 * (n * PIECES + piece));
-    scales[step][j] = read_scale(n, piece * 4 * PER_WORD);
+    pieces[step][matrix][j] = read_weights(matrix, 4 * (n * PIECES + piece));
+    scales[step][matrix][j] = read_scale(matrix, n, piece * 4 * PER_WORD);
   }
   WAIT_FOR_INPUTS();
 
-  FOR_EACH(j, COLUMNS) sums[j] = 0;
+  FOR_EACH_SUM sums[matrix][j] = 0;
   FOR_EACH(step, STEPS) {
     const int piece = step * LANES + lane;
-    float products[COLUMNS];
-    FOR_EACH(j, COLUMNS) products[j] = 0;
+    float products[MATRICES][COLUMNS], own_squares = 0;
+    FOR_EACH_SUM products[matrix][j] = 0;
     FOR_EACH(part, PER_WORD) {
-      const float4 factors = read_src(first_row, 4 * (min(piece, PIECES - 1) * PER_WORD + part));
-      FOR_EACH(j, COLUMNS) FOR_EACH(i, 4) {
-        const uint word = LANE_OF(4, pieces[step][j], 4 * part / PER_WORD);
-        products[j] += LANE_OF(4, factors, i) * WEIGHT(word, 4 * part % PER_WORD + i);
+      const int k = 4 * (min(piece, PIECES - 1) * PER_WORD + part);
+      float4 factors = read_src(row, k);
+#if NORMALISING
+      FOR_EACH(i, 4) own_squares += LANE_OF(4, factors, i) * LANE_OF(4, factors, i);
+      factors = factors * read_gains(k);
+#endif
+      FOR_EACH_SUM FOR_EACH(i, 4) {
+        const uint word = LANE_OF(4, pieces[step][matrix][j], 4 * part / PER_WORD);
+        products[matrix][j] += LANE_OF(4, factors, i) * WEIGHT(word, 4 * part % PER_WORD + i);
       }
     }
-    FOR_EACH(j, COLUMNS) if (PIECES % LANES == 0 || piece < PIECES) sums[j] += products[j] * scales[step][j];
+    if (PIECES % LANES == 0 || piece < PIECES) {
+      FOR_EACH_SUM sums[matrix][j] += products[matrix][j] * scales[step][matrix][j];
+      squares += own_squares;
+    }
   }
 
-  FOR_EACH(j, COLUMNS) partials[own_column + j][lane] = sums[j];
+  FOR_EACH_SUM partials[matrix * BLOCK_COLUMNS + own_column + j][lane] = sums[matrix][j];
+#if NORMALISING
+  if (own_column == 0) partials[SQUARES][lane] = squares;
+#endif
   LOCAL_BARRIER();
-  for (int place = local_id(); place < BLOCK_COLUMNS * FAN_IN; place += GROUP_SIZE) {
-    const int column = DIV(place, FAN_IN), first = MOD(place, FAN_IN);
+  for (int place = local_id(); place < TOTALS * FAN_IN; place += GROUP_SIZE) {
+    const int sum = DIV(place, FAN_IN), first = MOD(place, FAN_IN);
     float total = 0;
     UNROLL for (int base = 0; base < LANES; base += FAN_IN) {
-      if (LANES % FAN_IN == 0 || base + first < LANES) total += partials[column][base + first];
+      if (LANES % FAN_IN == 0 || base + first < LANES) total += partials[sum][base + first];
     }
-    totals[column][first] = total;
+    totals[sum][first] = total;
   }
   LOCAL_BARRIER();
+
   const int column = 4 * local_id();
   if (column >= BLOCK_COLUMNS || first_column + column >= N) return;
-  float results[4];
-  FOR_EACH(j, 4) {
-    results[j] = 0;
-    FOR_EACH(i, FAN_IN) results[j] += totals[column + j][i];
+  float factor = 1, results[MATRICES][4];
+#if NORMALISING
+  squares = 0;
+  FOR_EACH(i, FAN_IN) squares += totals[SQUARES][i];
+  factor = norm_factor(squares);
+#endif
+  FOR_EACH(matrix, MATRICES) FOR_EACH(j, 4) {
+    float total = 0;
+    FOR_EACH(i, FAN_IN) total += totals[matrix * BLOCK_COLUMNS + column + j][i];
+    results[matrix][j] = total * factor;
   }
-  write_dst(first_row, first_column + column, LOAD_PRIVATE(float, 4, results, 0));
+  const float4 first = LOAD_PRIVATE(float, 4, results[0], 0), second = LOAD_PRIVATE(float, 4, results[MATRICES - 1], 0);
+  write_dst(row, first_column + column, joined(first, second));
 }

@@ -9,6 +9,7 @@ from gpucache.compiler.passes.bottlenecks import find_bottlenecks
 from gpucache.compiler.passes.computes import expand_to_computes
 from gpucache.compiler.passes.dead_nodes import drop_dead_nodes
 from gpucache.compiler.passes.few_channels import widen_pixels
+from gpucache.compiler.passes.matvecs import find_matvecs
 from gpucache.compiler.passes.padding import fold_padding
 from gpucache.compiler.passes.parallel import parallelise
 from gpucache.compiler.passes.requirements import hoist_requirements
@@ -33,6 +34,8 @@ def optimise(graph: Graph, target: Target) -> None:
     plan_weights(graph, target)
     apply(join_siblings, merge_views, drop_dead_nodes)
     apply(fold_padding, hoist_scales, fold_scales, partial(widen_pixels, target=target))
-    apply(drop_dead_nodes, partial(find_bottlenecks, target=target), drop_dead_nodes)
+    apply(
+        drop_dead_nodes, partial(find_bottlenecks, target=target), partial(find_matvecs, target=target), drop_dead_nodes
+    )
     apply(partial(tabulate, target=target), partial(expand_to_computes, target=target))
     apply(drop_dead_nodes, hoist_requirements)

@@ -16,6 +16,7 @@ from gpucache.compiler.ir.primitives import (
     Elementwise,
     InOrder,
     MatMul,
+    MatVec,
     OnHost,
     Products,
     Reduce,
@@ -24,7 +25,7 @@ from gpucache.compiler.ir.primitives import (
     View,
 )
 from gpucache.compiler.ir.strides import runs
-from gpucache.compiler.ir.uses import is_reshape, reads, reduced_row, repeated_row, root, users
+from gpucache.compiler.ir.uses import is_reshape, reads, reduced_row, repeated_row, root, streams_weights, users
 from gpucache.compiler.sizes import Aim, Shape, Size, factor, is_plural
 from gpucache.compiler.target import Target
 
@@ -227,7 +228,9 @@ class _Fusion:
                 return _Use(group, ELSEWHERE, 2)
             case Reduce():
                 return _Use(group, IN_STEP if is_plural(use.span) else ELSEWHERE)
-            case Conv(as_stored=True):  # Each block of columns reads the source again.
+            case MatVec() | Conv(as_stored=True):  # Each block of columns reads the source again.
+                if not streams_weights(node):
+                    self._store_view(value, always=True)
                 return _Use(group, ELSEWHERE, 2)
             case Conv() | MatMul():
                 taps = node.op.window.size[0] * node.op.window.size[1] if isinstance(node.op, Conv) else 1

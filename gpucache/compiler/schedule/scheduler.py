@@ -7,7 +7,7 @@ from itertools import takewhile
 from gpucache.compiler.ir import primitives, root
 from gpucache.compiler.ir.graph import Block, Function, Graph, If, Node, Terminal, Value, While
 from gpucache.compiler.ir.primitives import Host
-from gpucache.compiler.ir.uses import streams_weights
+from gpucache.compiler.ir.uses import only_streams_weights
 from gpucache.compiler.schedule import storage
 from gpucache.compiler.schedule.alignment import alternatives
 from gpucache.compiler.schedule.bands import bands, measure_of
@@ -39,7 +39,7 @@ class _Scheduler:
         self.target = target
         self.result = Schedule()
         self.homes: dict[Value, Slot] = {}
-        self.aim, self.runs_at_aim, self.eager = Aim(), True, False
+        self.aim, self.runs_at_aim = Aim(), True
 
     def place(self, value: Value, descriptor: TensorDescriptor, lifetime: Lifetime = Lifetime.SCRATCH) -> Slot:
         name = value.name or (value.node.origin if value.node else "")
@@ -48,7 +48,7 @@ class _Scheduler:
 
     def job(self, group: Group, destination: Slot) -> Job:
         sources = {value: self.homes[value] for value in group.leaves() if value.data is None}
-        return Job(group, sources, destination, aim=self.aim, runs_at_aim=self.runs_at_aim, eager=self.eager)
+        return Job(group, sources, destination, aim=self.aim, runs_at_aim=self.runs_at_aim)
 
     def copy(self, source: Value, destination: Slot) -> list[Job]:
         return [self.job(Group(root(source)), destination)] if source.size != 0 else []
@@ -71,7 +71,6 @@ class _Scheduler:
         """Once for each band of the inputs' sizes. Bands share the ports, the state and the first checks."""
         symbols = symbols_of(size for terminal in function.inputs for size in terminal.value.shape)
         shared, plans = self.homes, {}
-        self.eager = any(streams_weights(node) for block in function.body.walk() for node in block.nodes)
         for aim, low, high in bands(symbols, self.target):
             self.homes, self.aim, self.runs_at_aim = dict(shared), aim, _allows(function.body, aim)
             plans[low, high] = self.block(function.body)
@@ -103,7 +102,7 @@ class _Scheduler:
         return replace(port, tensor=outer.index, stored=home.index, converter=converter)
 
     def block(self, block: Block) -> tuple[Step, ...]:
-        units = fuse(block, self.target, self.aim)
+        units, streaming = fuse(block, self.target, self.aim), only_streams_weights(block)
         moves = [(self.homes[to], root(source)) for to, source in block.moves if root(source) is not to]
         placement = Placement(units, moves, self.homes, self.target.half)
         moves = placement.place_moves()
@@ -118,9 +117,9 @@ class _Scheduler:
                 jobs = []
                 continue
             written = replace(unit.output, shape=unit.written_shape) if is_fixed(unit.output.shape) else unit.output
-            chosen = storage.choose(written, self.target, may_round=unit.output not in in_float)
+            chosen = storage.choose(written, self.target, may_round=not (streaming or unit.output in in_float))
             descriptor = storage.dense(unit.output) if unit.output in for_host or unit.in_order else chosen
-            jobs += self.group(unit, descriptor, placement.spent_input(unit))
+            jobs += (replace(job, eager=streaming) for job in self.group(unit, descriptor, placement.spent_input(unit)))
         return (*steps, *self.launches([*jobs, *self.move(moves)]))
 
     def group(self, group: Group, descriptor: TensorDescriptor, spent: Value | None) -> list[Job]:

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
 from gpucache.compiler.ir import Node
-from gpucache.compiler.ir.primitives import Attention, Bottleneck, Compute, Conv, MatMul, Update, View
+from gpucache.compiler.ir.primitives import Attention, Bottleneck, Compute, Conv, MatMul, MatVec, Update, View
 from gpucache.compiler.schedule.jobs import Job
 from gpucache.compiler.sizes import Aim, Size
 from gpucache.compiler.target import Target
-from gpucache.compiler.variants import attention, bottleneck, gemm, in_order, pointwise, reductions, stencil
+from gpucache.compiler.variants import attention, bottleneck, gemm, gemv_gpu, in_order, pointwise, reductions, stencil
 from gpucache.compiler.variants.variant import Variant
 from gpucache_schema import Layout
 
@@ -19,6 +19,8 @@ def variants(job: Job, target: Target) -> list[Variant]:
     anchor = job.group.anchor
     if anchor and isinstance(anchor.op, Conv | MatMul):
         return gemm.variants(job, target)
+    if anchor and isinstance(anchor.op, MatVec):
+        return gemv_gpu.variants(job, target)
     if anchor and isinstance(anchor.op, Attention):
         return attention.variants(job, target)
     if anchor and isinstance(anchor.op, Bottleneck):
@@ -55,6 +57,8 @@ def _flops(nodes: list[Node], aim: Aim) -> int:
         match node.op:
             case Conv(weights):
                 total += 2 * node.output.size * weights.values[0].size
+            case MatVec(products):
+                total += 2 * node.output.size * len(products) * products[0].weights.values[0].size
             case MatMul():
                 total += 2 * node.output.size * node.inputs[0].shape[2]
             case Attention():

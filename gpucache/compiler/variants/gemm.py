@@ -14,8 +14,8 @@ def variants(job: Job, target: Target) -> list[Variant]:
     p = Product.of(job, target)
     if not target.gpu:
         return (gemm_stored_cpu if p.bits else gemm_cpu).variants(p, target)
-    if p.bits and p.m <= FEW_ROWS and (found := gemv_gpu.variants(p, target)):
-        return found
+    if p.bits and p.m <= FEW_ROWS:
+        return gemv_gpu.variants(job, target)
     if matrix_units.can_run(p, job, target) and matrix_units.fills(p.m, p.k):
         copies = matrix_units.copies_rows(p, job)
         hopper = copies and gemm_wgmma.can_run(p, job, target)

@@ -3,11 +3,16 @@
 import itertools
 from dataclasses import dataclass
 
+from gpucache.compiler.codegen.includes import Macros
+from gpucache.compiler.codegen.index import Index
 from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
+from gpucache.compiler.ir import Node, Value
+from gpucache.compiler.ir.primitives import Conv, Elementwise, MatVec
+from gpucache.compiler.ir.uses import rows_of
+from gpucache.compiler.schedule.jobs import Job
 from gpucache.compiler.sizes import ceil_div
 from gpucache.compiler.target import Target
-from gpucache.compiler.variants.operands import Operands
-from gpucache.compiler.variants.product import Product
+from gpucache.compiler.variants.stored_weights import StoredWeights
 from gpucache.compiler.variants.variant import Variant
 from gpucache_schema import DataType
 
@@ -25,29 +30,68 @@ class GpuGemv(Variant):
     sets: int
 
     def write(self, writer: KernelWriter, target: Target) -> Kernel:
-        operands, block = Operands(writer), (1, self.sets * self.columns)
-        p = operands.product
-        given = {
-            **p.macros(*p.blocks(block)),
+        node, op = _anchor(writer.job)
+        (n, _, _, k), (source, *others) = op.products[0].weights.values.shape, node.inputs
+        stored = [StoredWeights(product.weights, writer) for product in op.products]
+        words = [each.buffer(DataType.UINT32).load(Index.at("(at)", 0), 4) for each in stored]
+        given: Macros = {
             **self.settings(),
-            **operands.read_src(4, None),
-            **operands.stored.macros(DataType.UINT32),
-            **operands.destination(4),
+            **{"N": n, "K": k, "BITS": stored[0].bits, "MATRICES": len(stored), "NORMALISING": bool(op.norm)},
+            "read_src(row, k)": writer.read(source, Index("(row)", "(k)", k), 4, "src"),
+            "read_weights(matrix, at)": _of_matrix(words),
+            "read_scale(matrix, n, k)": _of_matrix([each.scale("(n)", "(k)") for each in stored]),
+            **_norm_and_join(writer, op, others),
+            **writer.destination(n, 4, node.output),
         }
-        threads = self.lanes * self.sets
-        return writer.finish(self.file, p.groups(block), threads, given, resident_groups=min(768 // threads, 8))
+        groups, threads = rows_of(node) * ceil_div(n, self.sets * self.columns), self.lanes * self.sets
+        return writer.finish(self.file, groups, threads, given, resident_groups=min(768 // threads, 8))
 
 
-def variants(p: Product, target: Target) -> list[Variant]:
+def variants(job: Job, target: Target) -> list[Variant]:
     """The best gives a work item as much as it can hold, as long as that leaves enough of them."""
-    pieces, costs = p.k * p.bits // 128, dict[GpuGemv, tuple[float, int, int]]()
-    wanted = min(max(p.m * p.n * pieces / (BUSY_ITEMS * target.limits.compute_units), 1), MAX_PIECES)
-    least_steps = ceil_div(pieces, target.group_size)
+    node, op = _anchor(job)
+    weights, matrices, costs = op.products[0].weights, len(op.products), dict[GpuGemv, tuple[float, int, int]]()
+    pieces = weights.values.shape[3] // (32 if weights.nibbles else 16)
+    wanted = job.aim(node.output.size) * matrices * pieces / (BUSY_ITEMS * target.limits.compute_units)
+    wanted, least_steps = min(max(wanted, 1), MAX_PIECES), ceil_div(pieces, target.group_size)
     for steps, columns, size in itertools.product((least_steps, 2 * least_steps), (1, 2, 4, 8), (128, 256, 64)):
         lanes, unit = ceil_div(pieces, steps), max(4 // columns, 1)  # A group writes whole vectors.
-        sets = max(min(size, target.group_size) // lanes // unit, 1) * unit
-        fits = lanes * sets <= target.group_size and 4 * sets * columns * (lanes + 10) <= target.local_memory
-        if fits and (steps * columns <= MAX_PIECES or (steps, columns) == (least_steps, 4)):
-            held = steps * columns
+        sets, held = max(min(size, target.group_size) // lanes // unit, 1) * unit, steps * columns * matrices
+        local_bytes = 4 * (sets * columns * matrices + 1) * (lanes + 10)
+        fits = lanes * sets <= target.group_size and local_bytes <= target.local_memory
+        if fits and (held <= MAX_PIECES or (steps, columns) == (least_steps, 4)):
             costs.setdefault(GpuGemv(lanes, columns, sets), (max(held / wanted, wanted / held), steps, len(costs)))
     return [*sorted(costs, key=costs.__getitem__)]
+
+
+def _anchor(job: Job) -> tuple[Node, MatVec]:
+    node = job.group.anchor
+    assert node and isinstance(node.op, Conv | MatVec)
+    return node, MatVec((node.op,)) if isinstance(node.op, Conv) else node.op
+
+
+def _of_matrix(texts: list[str]) -> str:
+    return texts[0] if len(texts) == 1 else f"((matrix) ? {texts[1]} : {texts[0]})"
+
+
+def _norm_and_join(writer: KernelWriter, op: MatVec, inputs: list[Value]) -> Macros:
+    """`inputs` are those after the source."""
+    remaining, macros = iter(inputs), {"joined(first, second)": "(first)"}
+
+    def function(name: str, step: Elementwise, width: int, vectors: list[str]) -> str:
+        others = [(x, width) for x in vectors[1:]]
+        others += [
+            (writer.read(next(remaining), Index.at("0", 1), 1, x.name), 1) for x in step.operands[len(vectors) :]
+        ]
+        kind = "float4" if width == 4 else "float"
+        extra = "".join(f", {kind} {x}" for x in vectors)
+        called = writer.function(name, width, kind, extra, lambda: writer.applied(step, width, vectors[0], others))
+        return f"{called}(ARGUMENTS, 0, 0, {', '.join(vectors)})"
+
+    if op.norm:
+        gains = next(remaining)
+        macros["read_gains(k)"] = writer.read(gains, Index.at("(k)", gains.size), 4, "gains")
+        macros["norm_factor(squares)"] = function("norm", op.norm, 1, ["squares"])
+    if op.join:
+        macros["joined(first, second)"] = function("join", op.join, 4, ["first", "second"])
+    return macros

@@ -33,20 +33,23 @@ class StoredWeights:
             )
         data = weights.packed["stored"]
         data = replace(data, dtype=dtype, shape=(data.nbytes // dtype.numpy.itemsize,))
-        return self._writer.parameters.constant("weights", "weights", data)
+        return self._writer.parameters.constant("weights", (weights, "values"), data)
 
     def scale(self, n: str, k: str) -> str:
         """As a float. It is 1 where the sums are scaled instead."""
         weights = self._weights
         if weights.scales is None:
             return "1.0f"
-        access, blocks = self._writer.parameters.constant("scales", "scales", _scales(weights)), weights.scales.shape[1]
+        access, blocks = (
+            self._writer.parameters.constant("scales", (weights, "scales"), _scales(weights)),
+            weights.scales.shape[1],
+        )
         return access.load(Index(n, f"DIV({k}, {self.depth // blocks})" if blocks > 1 else "0", blocks), 1)
 
-    def macros(self, dtype: DataType = DataType.INT8) -> Macros:
+    def macros(self) -> Macros:
         """WEIGHTS, the BITS of each, and `read_scale`. They are SCALED unless that always gives 1."""
         return {
-            "WEIGHTS": self.buffer(dtype).name,
+            "WEIGHTS": self.buffer().name,
             "BITS": self.bits,
             "SCALED": self._weights.scales is not None,
             "read_scale(n, k)": self.scale("(n)", "(k)"),
