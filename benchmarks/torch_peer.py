@@ -42,7 +42,7 @@ def _captured(workload: Workload, path: Path) -> dict[str, tuple[Any, Any, objec
         forms["eager, channels last"] = prepare(network, case, "cuda", dtype, torch.channels_last)
     with torch.no_grad():
         forms["torch.compile"] = torch.compile(make_fx([*forms.values()][-1])())
-        return {form: (*_capture(forward), forward) for form, forward in forms.items()}
+        return {form: (*capture(forward), forward) for form, forward in forms.items()}
 
 
 def half_rate() -> dict[str, float]:
@@ -104,7 +104,7 @@ def _apply(layer: Layer, dtype: Any, x: Any, *more: Any) -> Any:
     raise ValueError(layer.kind)
 
 
-def _capture(forward: Callable[[], Any]) -> tuple[Any, Any]:
+def capture(forward: Callable[[], Any]) -> tuple[Any, Any]:
     """cuDNN picks its algorithms in the first runs, which must come before the capture and on a side stream."""
     stream = torch.cuda.Stream()
     stream.wait_stream(torch.cuda.current_stream())

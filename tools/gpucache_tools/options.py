@@ -85,8 +85,9 @@ shapes = shape_option(
     help="An input's shape, such as image=8,224,224,3, or with a range: ids=1,tokens:1..512. "
     "A model's only input needs no name.",
 )
+precision = _choice("precision", "fp32", "mixed stores halves and sums in float.")
 recipe = combine(
-    _choice("precision", "fp32", "mixed stores halves and sums in float."),
+    precision,
     _choice("storage", "auto", "Where tensors lie on the device."),
     click.option("--signature", metavar="KEY", help="Compile only this signature of the model."),
     click.option(

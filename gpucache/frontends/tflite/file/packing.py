@@ -45,6 +45,8 @@ class _AlignedBuffer(schema.BufferT):
 class _Packer:
     def __init__(self) -> None:
         self.buffers: list[NDArray[np.uint8]] = []
+        self._numbers: dict[int, int] = {}
+        """Of the buffers, by their ids. Tensors that share their data share a buffer."""
         self.codes: dict[tuple[str, bool, int], int] = {}
 
     def subgraph(self, subgraph: Subgraph) -> Any:
@@ -65,8 +67,10 @@ class _Packer:
         packed.isVariable, packed.sparsity, packed.hasRank = tensor.variable, tensor.sparsity, True
         packed.shapeSignature = list(tensor.shape_signature) or None
         if tensor.data is not None:
-            self.buffers.append(tensor.data)
-            packed.buffer = len(self.buffers)
+            if id(tensor.data) not in self._numbers:
+                self.buffers.append(tensor.data)
+                self._numbers[id(tensor.data)] = len(self.buffers)
+            packed.buffer = self._numbers[id(tensor.data)]
         if quant := tensor.quant:
             scales, zeros = quant.scales.astype(np.float32), quant.zeros.astype(np.int64)
             packed.quantization = schema.QuantizationParametersT(scale=scales, zeroPoint=zeros)
