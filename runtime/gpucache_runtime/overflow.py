@@ -33,4 +33,6 @@ def _overflowed(array: NDArray[Any]) -> bool:
     """A few ops give the largest float32 in place of an infinity, as they do in LiteRT."""
     if array.dtype.kind != "f" or not array.size:
         return array.dtype.kind == "c" and not np.isfinite(array).all()
+    if array.dtype == np.float32 and np.isfinite(np.vdot(array, array)):  # One quick pass settles the usual case.
+        return False
     return not -_LARGEST < float(array.min()) <= float(array.max()) < _LARGEST

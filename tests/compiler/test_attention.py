@@ -5,6 +5,8 @@ import pytest
 
 import gpucache
 from gpucache import Dim
+from gpucache_runtime import find_device
+from support.graphs import small_gpu
 from support.litert import OPTIONS, Ops
 from support.varying import Varying
 
@@ -61,7 +63,36 @@ def test_masks_of_every_shape_and_kind():
     ):
         ops.output(attend(ops, query, key, value, score))
     ops.check()
-    assert sorted(families(ops)) == ["attention"] * 5 + ["pointwise"]
+    assert families(ops).count("attention") == 5 and "gemm" not in families(ops)
+
+
+@pytest.mark.parametrize("device", [find_device, small_gpu])
+@pytest.mark.parametrize(("queries", "kernel"), [(1, "attention_part"), (5, "attention_part"), (70, "attention")])
+def test_keys_that_a_mask_hides_at_the_end_are_not_read(queries, kernel, device):
+    """They hold NaN, which LiteRT would pass on. A row that hides all its keys still weighs them alike."""
+    ops, keys = Ops(), 1100
+    query, (key, value) = ops.random(2, queries, 24), ops.random(2, 2, keys, 24)
+    seen = np.arange(keys) < np.int32([[[3]], [[600]]]) + np.arange(queries)[:, None]
+
+    def softmax(scores):
+        powers = np.exp((scores - scores.max(-1, keepdims=True)) / 4)
+        return powers / powers.sum(-1, keepdims=True)
+
+    products = query @ key.transpose(0, 2, 1)
+    spoiled = [ops.feed(np.where(np.arange(keys)[:, None] < 1024, x, np.float32(np.nan))) for x in (key, value)]
+    for score in (
+        lambda x: ops.op("ADD", ops.feed(np.where(seen, 0, LOWEST)), x),
+        lambda x: ops.op("SELECT_V2", ops.feed(~seen), np.float32(-np.inf), x, like=1),
+    ):
+        ops.output(
+            attend(ops, ops.feed(query), *spoiled, score), want=softmax(np.where(seen, products, -np.inf)) @ value
+        )
+    nothing = ops.feed(np.full((queries, keys), LOWEST))
+    alike = attend(ops, *map(ops.feed, (query, key, value)), lambda x: ops.op("ADD", x, nothing))
+    ops.output(alike, want=softmax(products * 0) @ value)
+    ops.check(device=device())
+    with gpucache.load(ops.finish(), device=device()) as model:
+        assert sum(operation.variant.startswith(kernel) for operation in model.compiled.operations()) == 3
 
 
 def test_grouped_heads_and_transposed_values():

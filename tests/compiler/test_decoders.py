@@ -50,6 +50,8 @@ def test_on_a_gpu_a_step_has_its_norms_and_gates_inside_its_products():
         launched = [operation.variant.split()[0] for operation in model.compiled.operations()]
     assert launched.count("gemv_gpu") == 4 * Decoder().layers + 1
     assert launched.count("reduce_rows") == 1  # For the mask.
+    updates = [x for x in model.compiled.operations() if "DYNAMIC_UPDATE_SLICE" in " ".join(x.origins)]
+    assert sum(ref.written for ref in updates[-1].arguments.refs) == 2  # Keys and values.
 
 
 @pytest.mark.parametrize("device", [find_device, small_gpu])

@@ -78,7 +78,7 @@ def in_litert(data):
 class _Graph:
     def __init__(self, decoder, ops, tokens, weights, dequantized):
         self.d, self.ops, self.tokens, self.weights, self.dequantized = decoder, ops, tokens, weights, dequantized
-        self.op = ops.op
+        self.op, self.places = ops.op, {}
 
     def input(self, name, *shape, dtype=np.float32):
         return Tensor(self.ops.w.input(name, shape, dtype))
@@ -122,8 +122,10 @@ class _Graph:
         d, zero = self.d, np.int32([0])
         rows = self.op("TRANSPOSE", rows, [0, 1, 3, 2]) if transposed else rows
         old = self.input(name, 1, d.kv_heads, *((d.depth, d.cache) if transposed else (d.cache, d.depth)))
-        place = self.op("CONCATENATION", zero, zero, *((zero, start) if transposed else (start, zero)))
-        return self.op("DYNAMIC_UPDATE_SLICE", old, rows, place)
+        if transposed not in self.places:
+            place = (zero, start) if transposed else (start, zero)
+            self.places[transposed] = self.op("CONCATENATION", zero, zero, *place)
+        return self.op("DYNAMIC_UPDATE_SLICE", old, rows, self.places[transposed])
 
     def outputs(self):
         d, op, tokens, outputs = self.d, self.op, self.tokens, {}

@@ -194,7 +194,7 @@ class KernelWriter(Values):
     def _followers(self, length: Size, width: int) -> list[str]:
         """Each gets the `result` as it would have read it from memory."""
         stored, calls = ctype.narrowed(self.job.destination.descriptor.dtype.numpy, width, "result"), []
-        for job in self.job.followers:
+        for job in (job for job in self.job.followers if not job.beside):
             writer = KernelWriter(job, self.target, self)
             result = f"{writer._epilogue(length, width, self.job.group.output)}(ARGUMENTS, row, column, {stored})"
             calls.append(f"{writer._store(length, width)}(ARGUMENTS, row, column, {result});")

@@ -249,7 +249,7 @@ class Attention:
     """If not 0, each that many keys are a part of their own, and the output is [batch, m, parts, channels + 2 * TAIL].
 
     A part has its weighted values, TAIL times its highest score, and TAIL times the sum of the weights. One whose keys
-    are all hidden is not written.
+    are all hidden need not be written.
     """
     TAIL: ClassVar[int] = 8
 

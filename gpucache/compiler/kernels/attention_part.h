@@ -6,8 +6,6 @@
 #include "attention.h"
 
 #define PARTS ((N + SPAN - 1) / SPAN)
-#define LOCATE_PART(row) \
-  const int batch = DIV(row, M * PARTS), m = MOD(DIV(row, PARTS), M), first_key = MOD(row, PARTS) * SPAN
 #define STORE_TAIL(row, peak, total) \
   for (int c = 0; c < TAIL; c += WIDTH) { \
     write_dst(row, CHANNELS + c, (VECTOR_OF(float, WIDTH))(peak)); \

@@ -18,7 +18,7 @@ INLINE float8 sums_of(const float8* vectors) {
 KERNEL {
   LEAVE_IF_IDLE();
   FOR_SHARE(row, BATCH * M * PARTS) {
-    LOCATE_PART(row);
+    const int batch = DIV(row, M * PARTS), m = MOD(DIV(row, PARTS), M), first_key = MOD(row, PARTS) * SPAN;
     const int count = DIV(clamp(VISIBLE_KEYS(batch, m) - first_key, 0, SPAN) + 7, 8);
     if (count == 0) continue;
     float8 query[DEPTH / 8], weights[SPAN / 8], sums[8], peaks = FIRST_PEAK, totals = 0;

@@ -6,6 +6,7 @@
 // LANES         the work items that share the depth of each of their columns
 // COLUMNS       of a work item
 // SETS          of such work items in a group, which has one row of the source
+// STAGED        whether the group first brings that row into local memory. Neighbouring lanes need parts far apart
 // read_weights  gives four words, from the number of the first
 // NORMALISING   whether the source is multiplied by read_gains, and the sums by the norm_factor of its squares' sum
 #define BLOCK_COLUMNS (SETS * COLUMNS)
@@ -16,9 +17,9 @@
 #define FOR_EACH(i, count) UNROLL for (int i = 0; i < count; i++)
 #define FOR_EACH_SUM FOR_EACH(matrix, MATRICES) FOR_EACH(j, COLUMNS)
 
-// What the lanes add up: each matrix's columns, and then the squares.
+// What the lanes add up: each matrix's columns, and then each set's squares.
 #define SQUARES (MATRICES * BLOCK_COLUMNS)
-#define TOTALS (SQUARES + NORMALISING)
+#define TOTALS (SQUARES + NORMALISING * SETS)
 #define FAN_IN 8
 
 // Converting an integer is slow. But the bits of one, left where they lie in a float of a suitable exponent, add its
@@ -28,9 +29,23 @@
   (BITS_AS(float, ((bits) & (2U * SIGN - 1) << (shift)) ^ ((150U - (shift)) << 23 | SIGN << (shift))) - ((1 << (23 - (shift))) + SIGN))
 #define WEIGHT(word, i) AMONG_16((word) >> ((i) * BITS & 16), (i) * BITS & 15)
 
+// Declares the `factors` of one vector of the source. If it `counts`, its squares are added up.
+#if NORMALISING
+#define READ_FACTORS(place, counts) \
+  const float4 elements = read_src(row, 4 * (place)), factors = elements * read_gains(4 * (place)); \
+  FOR_EACH(i, 4) squares += (counts) ? LANE_OF(4, elements, i) * LANE_OF(4, elements, i) : 0.0f
+#else
+#define READ_FACTORS(place, counts) const float4 factors = read_src(row, 4 * (place))
+#endif
+// So that neighbouring lanes read different banks.
+#define SWIZZLED(place) ((place) ^ ((place) >> 3 & (PER_WORD - 1)))
+
 KERNEL {
   LOCAL_MEMORY float partials[TOTALS][LANES | 1];
   LOCAL_MEMORY float totals[TOTALS][FAN_IN + 1];
+#if STAGED
+  LOCAL_MEMORY float4 source[K / 4];
+#endif
   const int row = DIV(group_id(), COLUMN_BLOCKS), first_column = MOD(group_id(), COLUMN_BLOCKS) * BLOCK_COLUMNS;
   const int lane = MOD(local_id(), LANES), own_column = DIV(local_id(), LANES) * COLUMNS;
   uint4 pieces[STEPS][MATRICES][COLUMNS];
@@ -42,32 +57,39 @@ KERNEL {
   }
   WAIT_FOR_INPUTS();
 
+#if STAGED
+  FOR_EACH(turn, (K / 4 + GROUP_SIZE - 1) / GROUP_SIZE) {
+    const int place = turn * GROUP_SIZE + local_id();
+    const bool real = K / 4 % GROUP_SIZE == 0 || place < K / 4;
+    READ_FACTORS(real ? place : 0, real);
+    if (real) source[SWIZZLED(place)] = factors;
+  }
+  LOCAL_BARRIER();
+#endif
   FOR_EACH_SUM sums[matrix][j] = 0;
   FOR_EACH(step, STEPS) {
     const int piece = step * LANES + lane;
-    float products[MATRICES][COLUMNS], own_squares = 0;
+    const bool real = PIECES % LANES == 0 || piece < PIECES;
+    float products[MATRICES][COLUMNS];
     FOR_EACH_SUM products[matrix][j] = 0;
     FOR_EACH(part, PER_WORD) {
-      const int k = 4 * (min(piece, PIECES - 1) * PER_WORD + part);
-      float4 factors = read_src(row, k);
-#if NORMALISING
-      FOR_EACH(i, 4) own_squares += LANE_OF(4, factors, i) * LANE_OF(4, factors, i);
-      factors = factors * read_gains(k);
+      const int place = min(piece, PIECES - 1) * PER_WORD + part;
+#if STAGED
+      const float4 factors = source[SWIZZLED(place)];
+#else
+      READ_FACTORS(place, real && own_column == 0);
 #endif
       FOR_EACH_SUM FOR_EACH(i, 4) {
         const uint word = LANE_OF(4, pieces[step][matrix][j], 4 * part / PER_WORD);
         products[matrix][j] += LANE_OF(4, factors, i) * WEIGHT(word, 4 * part % PER_WORD + i);
       }
     }
-    if (PIECES % LANES == 0 || piece < PIECES) {
-      FOR_EACH_SUM sums[matrix][j] += products[matrix][j] * scales[step][matrix][j];
-      squares += own_squares;
-    }
+    if (real) FOR_EACH_SUM sums[matrix][j] += products[matrix][j] * scales[step][matrix][j];
   }
 
   FOR_EACH_SUM partials[matrix * BLOCK_COLUMNS + own_column + j][lane] = sums[matrix][j];
 #if NORMALISING
-  if (own_column == 0) partials[SQUARES][lane] = squares;
+  partials[SQUARES + DIV(local_id(), LANES)][lane] = squares;
 #endif
   LOCAL_BARRIER();
   for (int place = local_id(); place < TOTALS * FAN_IN; place += GROUP_SIZE) {
@@ -85,7 +107,7 @@ KERNEL {
   float factor = 1, results[MATRICES][4];
 #if NORMALISING
   squares = 0;
-  FOR_EACH(i, FAN_IN) squares += totals[SQUARES][i];
+  FOR_EACH(set, SETS) FOR_EACH(i, FAN_IN) squares += totals[SQUARES + set][i];
   factor = norm_factor(squares);
 #endif
   FOR_EACH(matrix, MATRICES) FOR_EACH(j, 4) {

@@ -33,6 +33,34 @@ def join_followers(jobs: Sequence[Job]) -> list[Job]:
     return launched
 
 
+def join_neighbours(jobs: Sequence[Job]) -> list[Job]:
+    """Small pointwise jobs that follow each other, and do not depend on each other, share a launch."""
+    launched: list[Job] = []
+    for job in jobs:
+        if launched and _can_run_beside(job, launched[-1]):
+            job.beside = True
+            launched[-1].followers.append(job)
+        else:
+            launched.append(job)
+    return launched
+
+
+def _can_run_beside(job: Job, leader: Job) -> bool:
+    jobs = [*leader.with_followers(), *job.with_followers()]
+    if sum(each.group.operands + 1 for each in jobs) > MAX_OPERANDS:
+        return False
+    if any(not each.eager or each.group.anchor or each.group.row_reductions or each.symbols() for each in jobs):
+        return False
+    (reads, writes), (other_reads, other_writes) = map(_slots, (job, leader))
+    return writes.isdisjoint(other_reads | other_writes) and reads.isdisjoint(other_writes)
+
+
+def _slots(job: Job) -> tuple[set[Slot], set[Slot]]:
+    """Those that its launch reads, and those that it writes."""
+    jobs = list(job.with_followers())
+    return {slot for each in jobs for slot in each.sources.values()}, {each.destination for each in jobs}
+
+
 def _can_follow(job: Job, leader: Job) -> bool:
     """Whether each of its elements needs only the leader's at the same position, in rows that suit its vectors."""
     group, led = job.group, leader.group.output

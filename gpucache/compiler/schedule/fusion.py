@@ -232,6 +232,8 @@ class _Fusion:
                 if not streams_weights(node):
                     self._store_view(value, always=True)
                 return _Use(group, ELSEWHERE, 2)
+            case Conv(most_rows=rows) if rows:  # What is fused into it must not change how its weights are packed.
+                return _Use(group, ELSEWHERE, 2)
             case Conv() | MatMul():
                 taps = node.op.window.size[0] * node.op.window.size[1] if isinstance(node.op, Conv) else 1
                 staged = value is node.inputs[0] and (not self.target.gpu or aim(value.size) <= MAX_GPU_OPERAND)
@@ -247,7 +249,7 @@ class _Fusion:
             ):  # Storing keys or values first would take a pass over the hidden ones too.
                 return _Use(group, ELSEWHERE, 1 if node.inputs.count(value) == 1 and value in node.inputs[:3] else 2)
             case Attention():  # Each block of queries reads all the keys and values.
-                if value is node.inputs[2] and self.target.gpu:
+                if value is node.inputs[2] and self.target.gpu and _innermost_run(value)[1] != 1:
                     self._store_view(value)
                 (batch, m, _), (_, n, _) = (x.shape for x in node.inputs[:2])
                 times = 2 if value in node.inputs[1:3] else aim(batch * m * n) / aim(value.size)
@@ -267,6 +269,12 @@ class _Fusion:
         """Windows read each element many times. If a view gives those one by one, it pays to gather them once."""
         node = root(value).node
         if node and isinstance(node.op, View) and self.aim(value.size) <= self.aim(node.inputs[0].size):
-            size, stride = [(1, 1), *runs(node.output.shape, node.op.strides)][-1]
+            size, stride = _innermost_run(node.output)
             if always or stride != 1 or factor(size) < 16:
                 self.stored.add(node.output)
+
+
+def _innermost_run(value: Value) -> tuple[Size, Size]:
+    """Its size and its stride, if the value is a view."""
+    node = root(value).node
+    return [(1, 1), *(runs(node.output.shape, node.op.strides) if node and isinstance(node.op, View) else ())][-1]

@@ -39,7 +39,12 @@ class Job:
     destination: Slot
     """For an Update it is an input too, and holds the old rows."""
     followers: list[Job] = field(default_factory=list)
-    """Elementwise jobs that take each result as it is stored, and give the kernel its further outputs."""
+    """Elementwise jobs that take each result as it is stored, and give the kernel its further outputs.
+
+    Or those that run `beside` it.
+    """
+    beside: bool = False
+    """For a follower: whether it needs nothing of its leader's, and has work groups of its own in that launch."""
     aim: Aim = field(default_factory=Aim)
     runs_at_aim: bool = True
     """False if the model rules out the aim's sizes, so that the kernel cannot be timed with them."""

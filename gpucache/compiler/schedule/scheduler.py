@@ -11,7 +11,7 @@ from gpucache.compiler.ir.uses import only_streams_weights
 from gpucache.compiler.schedule import storage
 from gpucache.compiler.schedule.alignment import alternatives
 from gpucache.compiler.schedule.bands import bands, measure_of
-from gpucache.compiler.schedule.followers import join_followers
+from gpucache.compiler.schedule.followers import join_followers, join_neighbours
 from gpucache.compiler.schedule.fusion import Group, fuse
 from gpucache.compiler.schedule.jobs import Job, Schedule, Slot
 from gpucache.compiler.schedule.placement import Placement
@@ -54,9 +54,8 @@ class _Scheduler:
         return [self.job(Group(root(source)), destination)] if source.size != 0 else []
 
     def launches(self, jobs: list[Job]) -> list[Step]:
-        return [
-            self.result.add_job(job) for joined in join_followers(jobs) for job in alternatives(joined, self.target)
-        ]
+        jobs = join_neighbours(join_followers(jobs)) if self.target.gpu else join_followers(jobs)
+        return [self.result.add_job(job) for joined in jobs for job in alternatives(joined, self.target)]
 
     def function(self, function: Function) -> Signature:
         inputs = tuple(self.port(terminal, written=False) for terminal in function.inputs)

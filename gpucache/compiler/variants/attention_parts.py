@@ -11,6 +11,9 @@ from gpucache.compiler.target import Target
 from gpucache.compiler.variants.attention_operands import KEYS, AttentionOperands
 from gpucache.compiler.variants.variant import Variant
 
+RESIDENT_GROUPS = 3
+"""On each compute unit. That leaves room for the next kernels to fetch their weights."""
+
 
 @dataclass(frozen=True)
 class GpuParts(Variant):
@@ -22,8 +25,15 @@ class GpuParts(Variant):
         span, e = operands.op.span, operands.extents
         key_split = ctype.widest(max(self.threads // span, 1), e.depth // 4)
         value_split = ctype.widest(1 << max(self.threads // e.channels, 1).bit_length() - 1, span // 4)
-        given = {**_macros(operands, 4), "KEY_SPLIT": key_split, "VALUE_SPLIT": value_split}
-        return writer.finish(self.file, operands.output.size // operands.output.shape[3], self.threads, given)
+        fitting = RESIDENT_GROUPS * target.limits.compute_units // writer.job.aim(e.batch * e.m)
+        side_by_side = min(max(fitting, 1), int(operands.output.shape[2]))
+        given = {
+            **_macros(operands, 4),
+            "KEY_SPLIT": key_split,
+            "VALUE_SPLIT": value_split,
+            "SIDE_BY_SIDE": side_by_side,
+        }
+        return writer.finish(self.file, e.batch * e.m * side_by_side, self.threads, given)
 
 
 @dataclass(frozen=True)

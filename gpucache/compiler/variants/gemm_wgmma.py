@@ -40,7 +40,8 @@ COSTS = {
     "row": 1.37,
     "window": 1.91,
     "column": 0.437,
-    "widened column": 1.5,
+    "column of bytes": 3.5,
+    "column of nibbles": 5.0,
     "shared bandwidth": 0.373,
     "serial result": 1.24,
     "result": 0.0263,
@@ -154,7 +155,8 @@ class WgmmaGemm(Variant):
         groups = p.aimed_groups(self.block) * self.split
         blocks = ceil_div(groups, max(usable, 1))
         copying = (
-            rows * COSTS["row" if p.pointwise else "window"] + columns * COSTS["widened column" if p.bits else "column"]
+            rows * COSTS["row" if p.pointwise else "window"]
+            + columns * COSTS[{8: "column of bytes", 4: "column of nibbles", 0: "column"}[p.bits]]
         )
         copying += (rows + columns) * min(groups / units, 1) * COSTS["shared bandwidth"]
         step = _overlapped(rows * columns * COSTS["product"], copying)

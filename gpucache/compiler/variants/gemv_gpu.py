@@ -18,7 +18,7 @@ from gpucache_schema import DataType
 
 MAX_PIECES = 8
 """That a work item holds, of 16 bytes each, unless the group is too small for that."""
-BUSY_ITEMS = 512
+BUSY_ITEMS = 192
 """For each compute unit."""
 
 
@@ -28,6 +28,7 @@ class GpuGemv(Variant):
     lanes: int
     columns: int
     sets: int
+    staged: bool
 
     def write(self, writer: KernelWriter, target: Target) -> Kernel:
         node, op = _anchor(writer.job)
@@ -51,16 +52,19 @@ def variants(job: Job, target: Target) -> list[Variant]:
     """The best gives a work item as much as it can hold, as long as that leaves enough of them."""
     node, op = _anchor(job)
     weights, matrices, costs = op.products[0].weights, len(op.products), dict[GpuGemv, tuple[float, int, int]]()
-    pieces = weights.values.shape[3] // (32 if weights.nibbles else 16)
+    depth = weights.values.shape[3]
+    pieces = depth // (32 if weights.nibbles else 16)
     wanted = job.aim(node.output.size) * matrices * pieces / (BUSY_ITEMS * target.limits.compute_units)
     wanted, least_steps = min(max(wanted, 1), MAX_PIECES), ceil_div(pieces, target.group_size)
-    for steps, columns, size in itertools.product((least_steps, 2 * least_steps), (1, 2, 4, 8), (128, 256, 64)):
+    for steps, columns, size in itertools.product((least_steps, 2 * least_steps), (1, 2, 4, 8), (256, 128, 64)):
         lanes, unit = ceil_div(pieces, steps), max(4 // columns, 1)  # A group writes whole vectors.
         sets, held = max(min(size, target.group_size) // lanes // unit, 1) * unit, steps * columns * matrices
-        local_bytes = 4 * (sets * columns * matrices + 1) * (lanes + 10)
+        local_bytes = 4 * sets * (columns * matrices + 1) * (lanes + 10)
         fits = lanes * sets <= target.group_size and local_bytes <= target.local_memory
         if fits and (held <= MAX_PIECES or (steps, columns) == (least_steps, 4)):
-            costs.setdefault(GpuGemv(lanes, columns, sets), (max(held / wanted, wanted / held), steps, len(costs)))
+            for staged in [True, False] if local_bytes + 4 * depth <= target.local_memory else [False]:
+                cost = max(held / wanted, wanted / held), steps, len(costs)
+                costs.setdefault(GpuGemv(lanes, columns, sets, staged), cost)
     return [*sorted(costs, key=costs.__getitem__)]
 
 

@@ -1,8 +1,9 @@
 """Kernels that compute each vector of their output on its own. They serve any storage."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gpucache.compiler.codegen import ctype
+from gpucache.compiler.codegen.includes import Macros
 from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
 from gpucache.compiler.codegen.values import Values
 from gpucache.compiler.ir import Node
@@ -27,6 +28,18 @@ class Pointwise(Variant):
     """Whether vectors keep inside the output's rows, though their width does not divide those."""
 
     def write(self, writer: KernelWriter, target: Target) -> Kernel:
+        groups, own = self._macros(writer, target, 0)
+        jobs = [own]
+        for job in (job for job in writer.job.followers if job.beside):
+            variant = variants(job, target)[0]
+            assert isinstance(variant, Pointwise)
+            variant = replace(variant, group_size=self.group_size)
+            count, macros = variant._macros(KernelWriter(job, target, writer), target, groups)
+            groups, jobs = groups + count, [*jobs, macros]
+        return writer.finish(self.file, groups, self.group_size, {}, {"pointwise_job.h": jobs})
+
+    def _macros(self, writer: KernelWriter, target: Target, first_group: Size) -> tuple[Size, Macros]:
+        """A job's work groups, and what pointwise_job.h is given for it."""
         job = writer.job
         size, sliced = job.group.written.size, job.destination.descriptor.layout is Layout.PHWC4
         length: Size = (1, *(job.destination.descriptor.shape if sliced else _shape(job)))[-1]
@@ -35,9 +48,9 @@ class Pointwise(Variant):
             length = self.width
         rows, vectors = size // length, ceil_div(length, self.width)
         groups = ceil_div(rows * vectors, self.group_size) if target.gpu else smaller(items, rows)
-        given = {"ROWS": rows, "LENGTH": length, "WIDTH": self.width, "SLICED": sliced}
+        given = {"FIRST_GROUP": first_group, "ROWS": rows, "LENGTH": length, "WIDTH": self.width, "SLICED": sliced}
         given["OVERLAPS"] = not sliced and is_fixed((length,)) and not is_multiple(length, self.width)
-        return writer.finish(self.file, groups, self.group_size, {**given, **writer.destination(length, self.width)})
+        return groups, {**given, **writer.destination(length, self.width)}
 
 
 @dataclass(frozen=True)

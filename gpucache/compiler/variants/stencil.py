@@ -46,7 +46,8 @@ class Stencil(Variant):
 
 def variants(job: Job, target: Target) -> tuple[list[Variant], list[Variant]]:
     """Those that keep the device busy, and the others. Each list starts with the fewest patches."""
-    node = _stencil_of(Values(job, target)) if target.gpu and not (job.group.update or job.group.anchor) else None
+    plain = not (job.group.update or job.group.anchor or any(each.beside for each in job.followers))
+    node = _stencil_of(Values(job, target)) if target.gpu and plain else None
     if node is None:
         return [], []
     assert isinstance(node.op, Compute)
