@@ -3,10 +3,12 @@
 //
 // N, K, BITS    the weights' columns and depth, and the bits of each
 // MATRICES      of weights: 1, or 2 whose sums are `joined`
-// LANES         the work items that share the depth of each of their columns
+// LANES         the work items that share the depth of each of their columns: a multiple of 4
 // COLUMNS       of a work item
 // SETS          of such work items in a group, which has one row of the source
 // STAGED        whether the group first brings that row into local memory. Neighbouring lanes need parts far apart
+// WIDTH         the columns that a work item writes
+// ZERO          an argument, whose value the compiler does not know
 // read_weights  gives four words, from the number of the first
 // NORMALISING   whether the source is multiplied by read_gains, and the sums by the norm_factor of its squares' sum
 #define BLOCK_COLUMNS (SETS * COLUMNS)
@@ -17,17 +19,25 @@
 #define FOR_EACH(i, count) UNROLL for (int i = 0; i < count; i++)
 #define FOR_EACH_SUM FOR_EACH(matrix, MATRICES) FOR_EACH(j, COLUMNS)
 
-// What the lanes add up: each matrix's columns, and then each set's squares.
-#define SQUARES (MATRICES * BLOCK_COLUMNS)
-#define TOTALS (SQUARES + NORMALISING * SETS)
-#define FAN_IN 8
-
 // Converting an integer is slow. But the bits of one, left where they lie in a float of a suitable exponent, add its
-// value to that float's.
+// value to that float's. Masking them and setting the others is one instruction, if it has only one constant.
 #define SIGN (1 << (BITS - 1))
+#define OTHER_BITS(shift) (ZERO + ((150U - (shift)) << 23 | SIGN << (shift)))
 #define AMONG_16(bits, shift) \
-  (BITS_AS(float, ((bits) & (2U * SIGN - 1) << (shift)) ^ ((150U - (shift)) << 23 | SIGN << (shift))) - ((1 << (23 - (shift))) + SIGN))
+  (BITS_AS(float, ((bits) & (2U * SIGN - 1) << (shift)) ^ OTHER_BITS(shift)) - ((1 << (23 - (shift))) + SIGN))
 #define WEIGHT(word, i) AMONG_16((word) >> ((i) * BITS & 16), (i) * BITS & 15)
+
+// FAN_IN work items each add up some vectors of `count` partial sums, and then one adds up their totals.
+#define FAN_IN 8
+#define SUM_OF(four) ((LANE_OF(4, four, 0) + LANE_OF(4, four, 1)) + (LANE_OF(4, four, 2) + LANE_OF(4, four, 3)))
+#define ADD_UP(totals, partials, count, own) { \
+    float4 total = 0; \
+    FOR_EACH(i, (count / 4 + FAN_IN - 1) / FAN_IN) { \
+      if (count / 4 % FAN_IN == 0 || i * FAN_IN + own < count / 4) total += LOAD_LOCAL(float, 4, partials, 4 * (i * FAN_IN + own)); \
+    } \
+    totals[own] = SUM_OF(total); \
+  }
+#define TOTAL_OF(totals) SUM_OF((LOAD_LOCAL(float, 4, totals, 0) + LOAD_LOCAL(float, 4, totals, 4)))
 
 // Declares the `factors` of one vector of the source. If it `counts`, its squares are added up.
 #if NORMALISING
@@ -41,8 +51,12 @@
 #define SWIZZLED(place) ((place) ^ ((place) >> 3 & (PER_WORD - 1)))
 
 KERNEL {
-  LOCAL_MEMORY float partials[TOTALS][LANES | 1];
-  LOCAL_MEMORY float totals[TOTALS][FAN_IN + 1];
+  LOCAL_MEMORY float partials[MATRICES * BLOCK_COLUMNS][LANES] ALIGNED_TO(16);
+  LOCAL_MEMORY float totals[MATRICES * BLOCK_COLUMNS][FAN_IN] ALIGNED_TO(16);
+#if NORMALISING
+  LOCAL_MEMORY float partial_squares[GROUP_SIZE] ALIGNED_TO(16);
+  LOCAL_MEMORY float total_squares[FAN_IN] ALIGNED_TO(16);
+#endif
 #if STAGED
   LOCAL_MEMORY float4 source[K / 4];
 #endif
@@ -89,32 +103,32 @@ KERNEL {
 
   FOR_EACH_SUM partials[matrix * BLOCK_COLUMNS + own_column + j][lane] = sums[matrix][j];
 #if NORMALISING
-  partials[SQUARES + DIV(local_id(), LANES)][lane] = squares;
+  partial_squares[local_id()] = squares;
 #endif
   LOCAL_BARRIER();
-  for (int place = local_id(); place < TOTALS * FAN_IN; place += GROUP_SIZE) {
-    const int sum = DIV(place, FAN_IN), first = MOD(place, FAN_IN);
-    float total = 0;
-    UNROLL for (int base = 0; base < LANES; base += FAN_IN) {
-      if (LANES % FAN_IN == 0 || base + first < LANES) total += partials[sum][base + first];
-    }
-    totals[sum][first] = total;
+  FOR_EACH(turn, (MATRICES * BLOCK_COLUMNS * FAN_IN + GROUP_SIZE - 1) / GROUP_SIZE) {
+    const int place = turn * GROUP_SIZE + local_id(), sum = DIV(place, FAN_IN), own = MOD(place, FAN_IN);
+    if (sum < MATRICES * BLOCK_COLUMNS) ADD_UP(totals[sum], partials[sum], LANES, own);
   }
+#if NORMALISING
+  FOR_EACH(turn, (FAN_IN + GROUP_SIZE - 1) / GROUP_SIZE) {
+    const int own = (turn + 1) * GROUP_SIZE - 1 - local_id();
+    if (own < FAN_IN) ADD_UP(total_squares, partial_squares, GROUP_SIZE, own);
+  }
+#endif
   LOCAL_BARRIER();
 
-  const int column = 4 * local_id();
+  const int column = WIDTH * local_id();
   if (column >= BLOCK_COLUMNS || first_column + column >= N) return;
-  float factor = 1, results[MATRICES][4];
 #if NORMALISING
-  squares = 0;
-  FOR_EACH(set, SETS) FOR_EACH(i, FAN_IN) squares += totals[SQUARES + set][i];
-  factor = norm_factor(squares);
+  const float factor = norm_factor(TOTAL_OF(total_squares));
+#else
+  const float factor = 1;
 #endif
-  FOR_EACH(matrix, MATRICES) FOR_EACH(j, 4) {
-    float total = 0;
-    FOR_EACH(i, FAN_IN) total += totals[matrix * BLOCK_COLUMNS + column + j][i];
-    results[matrix][j] = total * factor;
+  float results[MATRICES][WIDTH];
+  FOR_EACH(matrix, MATRICES) FOR_EACH(j, WIDTH) {
+    results[matrix][j] = TOTAL_OF(totals[matrix * BLOCK_COLUMNS + column + j]) * factor;
   }
-  const float4 first = LOAD_PRIVATE(float, 4, results[0], 0), second = LOAD_PRIVATE(float, 4, results[MATRICES - 1], 0);
-  write_dst(row, first_column + column, joined(first, second));
+  write_dst(row, first_column + column,
+            joined(LOAD_PRIVATE(float, WIDTH, results[0], 0), LOAD_PRIVATE(float, WIDTH, results[MATRICES - 1], 0)));
 }

@@ -9,10 +9,10 @@ from gpucache.compiler.ir.primitives import Attention
 from gpucache.compiler.sizes import smaller
 from gpucache.compiler.target import Target
 from gpucache.compiler.variants.attention_operands import KEYS, AttentionOperands
-from gpucache.compiler.variants.variant import Variant
+from gpucache.compiler.variants.variant import Variant, power_of_two
 
-RESIDENT_GROUPS = 3
-"""On each compute unit. That leaves room for the next kernels to fetch their weights."""
+GROUPS_PER_UNIT = 1
+"""That leaves room for the next kernels to fetch their weights."""
 
 
 @dataclass(frozen=True)
@@ -25,15 +25,14 @@ class GpuParts(Variant):
         span, e = operands.op.span, operands.extents
         key_split = ctype.widest(max(self.threads // span, 1), e.depth // 4)
         value_split = ctype.widest(1 << max(self.threads // e.channels, 1).bit_length() - 1, span // 4)
-        fitting = RESIDENT_GROUPS * target.limits.compute_units // writer.job.aim(e.batch * e.m)
-        side_by_side = min(max(fitting, 1), int(operands.output.shape[2]))
-        given = {
-            **_macros(operands, 4),
-            "KEY_SPLIT": key_split,
-            "VALUE_SPLIT": value_split,
-            "SIDE_BY_SIDE": side_by_side,
-        }
-        return writer.finish(self.file, e.batch * e.m * side_by_side, self.threads, given)
+        query_bytes = 4 * (e.depth + (key_split + 2) * span + value_split * e.channels + 1)
+        queries = ctype.widest(power_of_two(target.local_memory // query_bytes + 1) // 2, e.m)
+        blocks = e.batch * e.m // queries
+        side_by_side = max(GROUPS_PER_UNIT * target.limits.compute_units // writer.job.aim(blocks), 1)
+        side_by_side = min(side_by_side, int(operands.output.shape[2]))
+        given = {**_macros(operands, 4), "KEY_SPLIT": key_split, "VALUE_SPLIT": value_split}
+        given |= {"BLOCK_QUERIES": queries, "SIDE_BY_SIDE": side_by_side}
+        return writer.finish(self.file, blocks * side_by_side, self.threads, given, resident_groups=512 // self.threads)
 
 
 @dataclass(frozen=True)
