@@ -1,12 +1,15 @@
 """Language models: one copy of the weights, kernels that read them as they are stored, and attention over a cache."""
 
+import numpy as np
 import pytest
 
 import gpucache
+from gpucache import Dim
 from gpucache_runtime import find_device
 from support.decoders import Decoder, by_hand, in_litert
 from support.graphs import small_gpu
 from support.litert import TOLERANCES, fault
+from support.varying import Varying
 
 DECODERS = {
     "int8": Decoder(transposed_values=False, masked=-3e38),
@@ -60,6 +63,19 @@ def test_float_weights_are_packed_alike_for_a_prefill_and_a_step(device):
     model = converses(decoder, "mixed", device=device())
     embedding = 4 * decoder.words * decoder.width  # A lookup cannot read the packed copy.
     assert weights_of(model) <= len(decoder.file()) / 2 + embedding
+
+
+@pytest.mark.parametrize("device", [find_device, small_gpu])
+def test_a_range_of_rows_has_the_weights_once(device):
+    rows, rng = Dim("rows", 40), np.random.default_rng(0)
+    values, scales = rng.integers(-127, 128, (70, 256), np.int8), np.float32(rng.uniform(0.01, 0.02, 70))
+    ops = Varying({rows: (1,)})
+    ops.case("FULLY_CONNECTED", ops.input(rows, 256), ops.constant(values, (scales, 0)), None)
+    with ops.load(device=device()) as model:
+        for count in (40, 1, 7, 9):
+            x = ops.random(count, 256)
+            assert not fault(*model.run(x).values(), x @ (values * scales[:, None]).T)
+        assert weights_of(model) <= values.nbytes + 2 * scales.nbytes
 
 
 @pytest.mark.gpu

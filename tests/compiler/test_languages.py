@@ -14,12 +14,19 @@ from support.nvidia import needs_nvrtc, skip_unless_nvrtc_knows
 from support.varying import attention, every_family
 
 PORTABLE = {"pointwise", "reduce_rows", "reduce_columns", "gemm_gpu", "attention_gpu", "stencil"}
+PORTABLE |= {"gemv_gpu", "attention_part_gpu"}
 SETTINGS = pytest.mark.parametrize(("storage", "precision"), [("auto", "fp32"), ("auto", "mixed"), ("buffer", "fp32")])
 
 
 def everything(language, storage, precision, device):
     c, rng = Cases(), np.random.default_rng(0)
-    for family in (*families.FAMILIES, families.large_products, families.stencils, families.odd_rows):
+    for family in (
+        *families.FAMILIES,
+        families.large_products,
+        families.stencils,
+        families.odd_rows,
+        families.decoding,
+    ):
         family(c)
     if (storage, precision) == ("auto", "fp32"):
         formulas.add_all(c)
@@ -53,7 +60,7 @@ def test_nvrtc_compiles_every_portable_family(storage, precision):
 def test_any_variant_in_half_precision_keeps_to_the_limits_of_its_architecture(architecture):
     skip_unless_nvrtc_knows(architecture)
     c, rng, device = Cases(), np.random.default_rng(0), find_target(architecture)
-    for family in (families.large_products, families.large_attention, families.reductions):
+    for family in (families.large_products, families.large_attention, families.reductions, families.decoding):
         family(c)
     features = device.compiler.features(device.adapter)
     model = c.source_only(device, lambda options: options[rng.integers(len(options))], features, precision="fp16")

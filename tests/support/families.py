@@ -86,6 +86,24 @@ def large_attention(c):
     attention_case(c, "deep", 1, 33, 70, 256, 130, (2, 1, 33, 1))
 
 
+def stored_case(c, name, m, n, k, bits, block=0):
+    """A product of quantized weights. Another with one row reads them too, so they stay as they are stored."""
+    values = c.rng.integers(-1 << bits - 1, 1 << bits - 1, (n, 1, 1, k), np.int8)
+    scales = c.rng.uniform(1, 2, (n, k // (block or k))).astype(np.float16 if bits == 4 else np.float32) / (1 << bits)
+    weights = Weights(values, np.float32(scales), np.zeros(scales.shape, np.int32), bits == 4)
+    for rows in {1, m}:
+        x, data = c.input((rows, k))
+        expected = np.maximum(data, 0) @ (values[:, 0, 0] * np.float64(scales).repeat(block or k, 1)).T
+        c.expect(f"{name}, {rows} rows", c.map(abs, c.b.dense(c.map(relu, x), weights)), abs(expected))
+
+
+def decoding(c):
+    """Columns and keys that fill no whole vector, tile or part."""
+    stored_case(c, "bytes as stored", 3, 13, 160, 8)
+    stored_case(c, "nibbles as stored", 19, 27, 192, 4, 64)
+    attention_case(c, "few queries", 1, 3, 77, 24, 8, (3, 77))
+
+
 def depthwise(c):
     for shape in ((2, 6, 5, 3), (1, 5, 6, 4)):
         x, data = c.input(shape)

@@ -51,7 +51,7 @@ def built(model, queue):
 
 def grind_families(device, storage, queue):
     cases = Cases()
-    for family in (*families.FAMILIES, families.odd_rows):
+    for family in (*families.FAMILIES, families.odd_rows, families.decoding):
         family(cases)
     if storage == "auto":
         families.large_products(cases)

@@ -5,14 +5,15 @@
 #define FOR_EACH(i, count) _Pragma("unroll") for (int i = 0; i < count; i++)
 #define LOOP _Pragma("nounroll") for
 #define sums_of OWN(sums_of)
-#define PAIRS(a, b) ((float8)((a).even, (b).even) + (float8)((a).odd, (b).odd))
 
 // Lane i is the sum of the lanes of vector i.
 INLINE float8 sums_of(const float8* vectors) {
-  float8 pairs[4];
-  FOR_EACH(i, 4) pairs[i] = PAIRS(vectors[2 * i], vectors[2 * i + 1]);
-  const float8 first = PAIRS(pairs[0], pairs[1]), second = PAIRS(pairs[2], pairs[3]);
-  return PAIRS(first, second);
+  float8 sums;
+  FOR_EACH(i, 8) {
+    const float4 *halves = (const float4*)&vectors[i], four = halves[0] + halves[1];
+    ((float*)&sums)[i] = (four.x + four.y) + (four.z + four.w);
+  }
+  return sums;
 }
 
 KERNEL {

@@ -31,7 +31,7 @@ KERNEL {
     }
     float4 totals;
     FOR_EACH(j, COLUMNS) {
-      const float4 four = (sums[j].s0123 + sums[j].s4567) + (sums[j].s89ab + sums[j].scdef);
+      const float4 *quarters = (float4*)&sums[j], four = (quarters[0] + quarters[2]) + (quarters[1] + quarters[3]);
       ((float*)&totals)[j] = (four.x + four.y + four.z + four.w) * (BLOCKWISE ? 1 : read_scale(min(n + j, N - 1), 0));
     }
     write_dst(first_row, n, totals);

@@ -9,7 +9,7 @@ from gpucache.compiler.ir import Builder, Value
 from gpucache.compiler.ir.primitives import Attention
 from gpucache.compiler.sizes import ceil_div
 
-TOGETHER = 12
+TOGETHER = 20
 """Parts whose loads are in flight at once."""
 LOWEST = float(np.finfo(np.float32).min)
 

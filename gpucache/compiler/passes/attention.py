@@ -22,7 +22,6 @@ MAX_DEPTH = 256
 """Of a key and of a value. A kernel holds whole rows of both."""
 FEW_QUERIES, MANY_QUERIES = 8, 32
 """Kernels share out many queries, or the keys of a few. In between, three steps are quicker, and have few scores."""
-GPU_SPAN, CPU_SPAN = 64, 512
 
 
 def find_attention(block: Block, target: Target) -> None:
@@ -37,7 +36,7 @@ def find_attention(block: Block, target: Target) -> None:
 class _Finder:
     def __init__(self, block: Block, target: Target) -> None:
         self.b, self.own = Builder(), set(block.nodes)
-        self._readers, self._span = users(block), GPU_SPAN if target.gpu else CPU_SPAN
+        self._readers, self._target = users(block), target
         self._counted: dict[tuple[Mask, Size], Value] = {}
         """The layers of a model share their mask."""
 
@@ -62,7 +61,7 @@ class _Finder:
             op, (last, heads) = Attention(score, bool(hidden)), _joining_heads(mixing, self._readers, self.own)
             out = b.placeholder(np.float32, (batch // heads, m, heads, channels))
         else:
-            op, last = Attention(score, bool(hidden), self._span), mixing
+            op, last = Attention(score, bool(hidden), _span(int(n), int(channels), self._target)), mixing
             out = b.placeholder(np.float32, (batch, m, ceil_div(n, op.span), channels + 2 * op.TAIL))
         b.add(op, inputs, [out]).replaces = [*steps, *softmax.nodes]
         b.redefine(last.output, out if whole else join_parts(b, op, int(n), out, softmax.beta, hidden))
@@ -104,6 +103,13 @@ def _may_split(m: Size, n: Size, *depths: Size) -> bool:
         isinstance(depth, int) and depth in range(Attention.TAIL, MAX_DEPTH + 1, Attention.TAIL) for depth in depths
     )
     return in_vectors and isinstance(n, int) and high(m) <= FEW_QUERIES and n >= MANY_QUERIES
+
+
+def _span(keys: int, channels: int, target: Target) -> int:
+    """On a GPU short parts are quickest, until there are so many that joining them takes long."""
+    if not target.gpu:
+        return 512
+    return 64 if keys > 2048 and channels <= 128 else 32
 
 
 def _transposed(b: Builder, keys: Value) -> Value:

@@ -25,8 +25,11 @@ class Mask(NamedTuple):
 def mask_of(score: Elementwise, operands: list[Value]) -> Mask | None:
     """If the score's last step adds an operand, or chooses by one between the score and a number that hides it.
 
-    `operands` are the values of its operands after the first.
+    `operands` are the values of its operands after the first. Only one may be a tensor: a second mask could hide all
+    the keys that this one shows, and those that this one hides would then have weight.
     """
+    if sum(x.size != 1 for x in operands) != 1:
+        return None
     values: dict[Expr, Value] = dict(zip(score.operands[1:], operands, strict=True))
 
     def hides(term: Expr) -> bool:
@@ -35,7 +38,10 @@ def mask_of(score: Elementwise, operands: list[Value]) -> Mask | None:
 
     match score.body:
         case tree.Call(name="+", args=terms):
-            return next((Mask(values[term], _is_not_hiding) for term in terms if term in values), None)
+            return next(
+                (Mask(values[term], _is_not_hiding) for term in terms if term in values and values[term].size != 1),
+                None,
+            )
         case tree.Select(args=(tree.Call(name="!=", args=(flag, tree.Constant(value=0))), x, y)) if flag in values:
             if hides(x) or hides(y):
                 return Mask(values[flag], _is_set if hides(y) else _is_clear)

@@ -65,8 +65,9 @@ class Group:
         return bool(self.anchor and isinstance(self.anchor.op, InOrder))
 
     @property
-    def in_parts(self) -> bool:
-        return bool(self.anchor and isinstance(self.anchor.op, Attention) and self.anchor.op.span)
+    def span(self) -> int:
+        """Of an attention in parts. Otherwise 0."""
+        return self.anchor.op.span if self.anchor and isinstance(self.anchor.op, Attention) else 0
 
     @property
     def overwritten(self) -> Value | None:
@@ -98,7 +99,7 @@ class Group:
         masks = set(map(root, self.anchor.inputs[3:]))
         for node in reversed(self.nodes):
             masks.update(map(root, node.inputs if node.output in masks else ()))
-        return masks | ({self.output} if self.in_parts else set())
+        return masks | ({self.output} if self.span else set())
 
 
 @dataclass(frozen=True)

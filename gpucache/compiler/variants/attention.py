@@ -8,9 +8,9 @@ from gpucache.compiler.variants.variant import Variant
 
 
 def variants(job: Job, target: Target) -> list[Variant]:
-    if job.group.in_parts:
-        return attention_parts.variants(target)
     e = extents_of(job)
+    if job.group.span:
+        return attention_parts.variants(e, job.group.span, target)
     aimed = Extents(job.aim(e.batch), job.aim(e.m), job.aim(e.n), e.depth, e.channels)
     if not target.gpu:
         return attention_cpu.variants(aimed, target)

@@ -6,12 +6,14 @@ from gpucache.compiler.codegen import ctype
 from gpucache.compiler.codegen.includes import Macros
 from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
 from gpucache.compiler.ir.primitives import Attention
-from gpucache.compiler.sizes import smaller
+from gpucache.compiler.sizes import Size, smaller
 from gpucache.compiler.target import Target
-from gpucache.compiler.variants.attention_operands import KEYS, AttentionOperands
+from gpucache.compiler.variants.attention_operands import KEYS, AttentionOperands, Extents
 from gpucache.compiler.variants.variant import Variant, power_of_two
 
-GROUPS_PER_UNIT = 1
+MAX_HELD = 64
+"""The elements of keys and values that a work item should hold."""
+GROUPS_PER_UNIT = 2
 """That leaves room for the next kernels to fetch their weights."""
 
 
@@ -46,10 +48,11 @@ class CpuParts(Variant):
         return writer.finish(self.file, items, 1, _macros(operands, 8))
 
 
-def variants(target: Target) -> list[Variant]:
+def variants(e: Extents[Size], span: int, target: Target) -> list[Variant]:
     if not target.gpu:
         return [CpuParts()]
-    return [*dict.fromkeys(GpuParts(min(threads, target.group_size)) for threads in (128, 256, 64))]
+    sizes = (128, 256, 64) if span * (e.depth + e.channels) <= 128 * MAX_HELD else (256, 128)
+    return [*dict.fromkeys(GpuParts(min(threads, target.group_size)) for threads in sizes)]
 
 
 def _macros(operands: AttentionOperands, width: int) -> Macros:

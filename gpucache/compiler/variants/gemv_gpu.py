@@ -21,7 +21,7 @@ from gpucache_schema import DataType, Layout
 
 MAX_PIECES = 8
 """That a work item holds, of 16 bytes each, unless the group is too small for that."""
-BUSY_ITEMS = 192
+BUSY_ITEMS = 384
 """For each compute unit."""
 
 
