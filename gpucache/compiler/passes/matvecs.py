@@ -51,10 +51,8 @@ def _become(
     node: Node, source: Value, products: tuple[Conv, ...], join: Elementwise | None, operands: list[Value]
 ) -> None:
     norm = _norm_of(source, products[0].weights.values.shape[3])
-    node.op, node.inputs = (
-        MatVec(products, norm and norm.factor, join),
-        [*(norm.inputs if norm else [source]), *operands],
-    )
+    node.op = MatVec(products, norm and norm.factor, join)
+    node.inputs = [*(norm.inputs if norm else [source]), *operands]
 
 
 def _conv(node: Node) -> Conv:

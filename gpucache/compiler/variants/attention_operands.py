@@ -67,12 +67,10 @@ class AttentionOperands:
         """Those of attention_part.h."""
         columns = self.writer.transposed(self.streamed["value"])
         along_keys = self.writer.whole_width(columns, width) == width
-        read = (
-            self._reader(columns, 2, width, "value")
-            if along_keys
-            else self._reader(self.streamed["value"], 1, width, "value")
-        )
-        place = "c, n" if along_keys else "n, c"
+        if along_keys:
+            read, place = self._reader(columns, 2, width, "value"), "c, n"
+        else:
+            read, place = self._reader(self.streamed["value"], 1, width, "value"), "n, c"
         return {"ALONG_KEYS": along_keys, "read_values(batch, c, n)": f"{read}(ARGUMENTS, {place}, batch)"}
 
     def _read_hidden(self) -> Macros:

@@ -28,9 +28,9 @@ class StoredWeights:
         weights = self._weights
         if "stored" not in weights.packed:
             values = weights.values.reshape(-1)
-            weights.packed["stored"] = TensorDescriptor.of(
-                values[::2] & 15 | values[1::2] << 4 if weights.nibbles else values
-            )
+            if weights.nibbles:
+                values = values[::2] & 15 | values[1::2] << 4
+            weights.packed["stored"] = TensorDescriptor.of(values)
         data = weights.packed["stored"]
         data = replace(data, dtype=dtype, shape=(data.nbytes // dtype.numpy.itemsize,))
         return self._writer.parameters.constant("weights", (weights, "values"), data)
@@ -40,10 +40,8 @@ class StoredWeights:
         weights = self._weights
         if weights.scales is None:
             return "1.0f"
-        access, blocks = (
-            self._writer.parameters.constant("scales", (weights, "scales"), _scales(weights)),
-            weights.scales.shape[1],
-        )
+        access = self._writer.parameters.constant("scales", (weights, "scales"), _scales(weights))
+        blocks = weights.scales.shape[1]
         return access.load(Index(n, f"DIV({k}, {self.depth // blocks})" if blocks > 1 else "0", blocks), 1)
 
     def macros(self) -> Macros:
