@@ -9,6 +9,7 @@ import pytest
 from blake3 import blake3
 
 import gpucache
+from gpucache.containers.reading import Extent
 from gpucache.frontends.tflite.file.writer import ModelWriter
 from gpucache.loading import digests
 from gpucache_runtime import find_device
@@ -55,10 +56,11 @@ def test_no_task_still_runs_when_the_error_of_one_is_raised():
 
 
 @pytest.mark.parametrize("size", [0, digests.BLOCK + 1, digests.LARGE, digests.LARGE + digests.WINDOW + 5])
-def test_a_files_digest_is_that_of_its_bytes(size, tmp_path):
+def test_the_digest_of_a_model_within_a_file_is_that_of_its_bytes(size, tmp_path):
     data = memoryview(np.random.default_rng(0).bytes(size))
-    (tmp_path / "file").write_bytes(data)
-    assert digests.digest_of_file(tmp_path / "file") == digests.digest_of_bytes(data) == blake3(data).hexdigest()
+    (tmp_path / "file").write_bytes(b"before" + data + b"after")
+    extent = Extent(str(tmp_path / "file"), len(b"before"), size)
+    assert digests.digest_of_file(extent) == digests.digest_of_bytes(data) == blake3(data).hexdigest()
 
 
 def test_every_chunk_of_a_large_entry_is_checked(cache_path):
