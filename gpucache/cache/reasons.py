@@ -39,9 +39,8 @@ def nearest(wanted: Wanted, entries: Sequence[Entry]) -> Reason:
     reasons = [_device(closest.key, wanted.key, parts)] if parts & DEVICE_PARTS else []
     if "shapes" in parts:
         reasons.append(_shapes(wanted, [entry for entry in entries if wanted.differences(entry) == parts]))
-    reasons += [
-        Reason("options", text.format(closest.key)) for part, text in _options(closest.key, wanted.key) if part in parts
-    ]
+    options = _options(closest.key, wanted.key)
+    reasons += [Reason("options", text.format(closest.key)) for part, text in options if part in parts]
     if "compiler" in parts:
         reasons.append(OTHER_COMPILER)
     if "tune" in parts:

@@ -43,7 +43,9 @@ def open_model(source: ModelSource) -> memoryview:
         with opened(path) as file:
             if extent:
                 file.seek(extent.start)
-            data, wanted = memoryview(file.read(extent.size if extent else -1)), "" if extent else wanted
+                data, wanted = memoryview(file.read(extent.size)), ""
+            else:
+                data = memoryview(file.read())
     else:
         label, data, wanted = "the model", as_bytes(source), ""
     if data[: len(litertlm.MAGIC)] == litertlm.MAGIC:

@@ -123,9 +123,8 @@ def detections(arguments: Arguments) -> Callable[[list[Array]], list[Array]]:
             count, places = len(rows), np.arange(len(rows))
         else:
             passing = np.flatnonzero((scores >= np.float32(thresholds[0])).any(1))
-            kept = passing[
-                _suppress(boxes[passing], scores[passing].max(1, keepdims=True), limit, limit, *thresholds)[0]
-            ]
+            highest = scores[passing].max(1, keepdims=True)
+            kept = passing[_suppress(boxes[passing], highest, limit, limit, *thresholds)[0]]
             best = _best_first(scores[kept])[:, :labels]
             rows, classes = np.repeat(kept, best.shape[1]), best.reshape(-1)
             count, places = len(kept), (np.arange(len(kept))[:, None] * labels + np.arange(best.shape[1])).reshape(-1)

@@ -7,6 +7,7 @@
 // CHUNK                 the depth that the group first gathers into local memory, so that whatever was fused into the
 //                       rows is computed once. 0 for none
 // BY_COLUMNS            whether the weights come from read_column, a STEP at a time, and not from read_weights
+// GATHERS_COLUMNS       whether the group gathers a CHUNK of those too, so that each is widened once
 // Factor, widened       the type that is multiplied and summed, and its conversion to Sum
 // add_product           adds a Factor times a vector of them to another
 #include "product.h"
@@ -27,6 +28,9 @@ KERNEL {
 #if CHUNK
   // Rows are a little longer than they need be, so that they start in different banks.
   LOCAL_MEMORY Factor tile[BLOCK_ROWS][CHUNK + 4] ALIGNED_TO(32);
+#endif
+#if GATHERS_COLUMNS
+  LOCAL_MEMORY Factor columns[WIDTH][THREADS_N][CHUNK + 4] ALIGNED_TO(32);
 #endif
 #if SPLIT > 1
   LOCAL_MEMORY Factors partials[SPLIT][BLOCK_ROWS * THREADS_N];
@@ -49,6 +53,16 @@ KERNEL {
       LOCATE_WINDOW(m);
       if (PIECES % GROUP_SIZE == 0 || piece < PIECES) STORE_LOCAL(Factor, GATHER, tile[r], offset, read_patch(m, k));
     }
+#if GATHERS_COLUMNS
+    #define COLUMN_PIECES (BLOCK_COLUMNS * CHUNK / STEP)
+    UNROLL_BY(8) for (int base = 0; base < COLUMN_PIECES; base += GROUP_SIZE) {
+      const int piece = base + local_id(), c = DIV(piece, CHUNK / STEP), offset = MOD(piece, CHUNK / STEP) * STEP;
+      const int column = min(first_column + c, N - 1), k = K_FACTOR % CHUNK ? min(start + offset, K - STEP) : start + offset;
+      if (COLUMN_PIECES % GROUP_SIZE == 0 || piece < COLUMN_PIECES) {
+        STORE_LOCAL(Factor, STEP, columns[MOD(c, WIDTH)][DIV(c, WIDTH)], offset, read_column(k, column));
+      }
+    }
+#endif
     LOCAL_BARRIER();
 #endif
     UNROLL_BY(STEPS_IN_FLIGHT) for (int base = 0; base < DEPTH; base += SPLIT * STEP) {
@@ -60,7 +74,11 @@ KERNEL {
 #if BY_COLUMNS
       Factor lanes[STEP][WIDTH];
       UNROLL for (int i = 0; i < WIDTH; i++) {
+#if GATHERS_COLUMNS
+        const VECTOR_OF(Factor, STEP) column = LOAD_LOCAL(Factor, STEP, columns[i][tx], offset);
+#else
         const VECTOR_OF(Factor, STEP) column = read_column(k, min(n + i, N - 1));
+#endif
         UNROLL for (int j = 0; j < STEP; j++) lanes[j][i] = LANE_OF(STEP, column, j);
       }
       UNROLL for (int j = 0; j < STEP; j++) b[j] = LOAD_PRIVATE(Factor, WIDTH, lanes[j], 0);

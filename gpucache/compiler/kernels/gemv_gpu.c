@@ -8,6 +8,7 @@
 // SETS          of such work items in a group, which has one row of the source
 // STAGED        whether the group first brings that row into local memory. Neighbouring lanes need parts far apart
 // WIDTH         the columns that a work item writes
+// IN_SHORTS     whether the source may be rounded, and NVIDIA's integer instructions used
 // ZERO          an argument, whose value the compiler does not know
 // read_weights  gives four words, from the number of the first
 // NORMALISING   whether the source is multiplied by read_gains, and the sums by the norm_factor of its squares' sum
@@ -19,13 +20,7 @@
 #define FOR_EACH(i, count) UNROLL for (int i = 0; i < count; i++)
 #define FOR_EACH_SUM FOR_EACH(matrix, MATRICES) FOR_EACH(j, COLUMNS)
 
-// Converting an integer is slow. But the bits of one, left where they lie in a float of a suitable exponent, add its
-// value to that float's. Masking them and setting the others is one instruction, if it has only one constant.
-#define SIGN (1 << (BITS - 1))
-#define OTHER_BITS(shift) (ZERO + ((150U - (shift)) << 23 | SIGN << (shift)))
-#define AMONG_16(bits, shift) \
-  (BITS_AS(float, ((bits) & (2U * SIGN - 1) << (shift)) ^ OTHER_BITS(shift)) - ((1 << (23 - (shift))) + SIGN))
-#define WEIGHT(word, i) AMONG_16((word) >> ((i) * BITS & 16), (i) * BITS & 15)
+#include "gemv_pieces.h"
 
 // FAN_IN work items each add up some vectors of `count` partial sums, and then one adds up their totals.
 #define FAN_IN 8
@@ -39,13 +34,14 @@
   }
 #define TOTAL_OF(totals) SUM_OF((LOAD_LOCAL(float, 4, totals, 0) + LOAD_LOCAL(float, 4, totals, 4)))
 
-// Declares the `factors` of one vector of the source. If it `counts`, its squares are added up.
+// Sets `to` to one vector of factors from the source. If it `counts`, its squares are added up.
 #if NORMALISING
-#define READ_FACTORS(place, counts) \
-  const float4 elements = read_src(row, 4 * (place)), factors = elements * read_gains(4 * (place)); \
+#define READ_FACTORS(to, place, counts) \
+  const float4 elements = read_src(row, 4 * (place)); \
+  to = elements * read_gains(4 * (place)); \
   FOR_EACH(i, 4) squares += (counts) ? LANE_OF(4, elements, i) * LANE_OF(4, elements, i) : 0.0f
 #else
-#define READ_FACTORS(place, counts) const float4 factors = read_src(row, 4 * (place))
+#define READ_FACTORS(to, place, counts) to = read_src(row, 4 * (place))
 #endif
 // So that neighbouring lanes read different banks.
 #define SWIZZLED(place) ((place) ^ ((place) >> 3 & (PER_WORD - 1)))
@@ -75,7 +71,8 @@ KERNEL {
   FOR_EACH(turn, (K / 4 + GROUP_SIZE - 1) / GROUP_SIZE) {
     const int place = turn * GROUP_SIZE + local_id();
     const bool real = K / 4 % GROUP_SIZE == 0 || place < K / 4;
-    READ_FACTORS(real ? place : 0, real);
+    float4 factors;
+    READ_FACTORS(factors, real ? place : 0, real);
     if (real) source[SWIZZLED(place)] = factors;
   }
   LOCAL_BARRIER();
@@ -84,21 +81,21 @@ KERNEL {
   FOR_EACH(step, STEPS) {
     const int piece = step * LANES + lane;
     const bool real = PIECES % LANES == 0 || piece < PIECES;
-    float products[MATRICES][COLUMNS];
-    FOR_EACH_SUM products[matrix][j] = 0;
+    float4 factors[PER_WORD];
     FOR_EACH(part, PER_WORD) {
       const int place = min(piece, PIECES - 1) * PER_WORD + part;
 #if STAGED
-      const float4 factors = source[SWIZZLED(place)];
+      factors[part] = source[SWIZZLED(place)];
 #else
-      READ_FACTORS(place, real && own_column == 0);
+      READ_FACTORS(factors[part], place, real && own_column == 0);
 #endif
-      FOR_EACH_SUM FOR_EACH(i, 4) {
-        const uint word = LANE_OF(4, pieces[step][matrix][j], 4 * part / PER_WORD);
-        products[matrix][j] += LANE_OF(4, factors, i) * WEIGHT(word, 4 * part % PER_WORD + i);
-      }
     }
-    if (real) FOR_EACH_SUM sums[matrix][j] += products[matrix][j] * scales[step][matrix][j];
+    PREPARE_FACTORS();
+    FOR_EACH_SUM {
+      Products products = 0;
+      ADD_PRODUCTS(products, pieces[step][matrix][j]);
+      if (real) sums[matrix][j] += products * (UNIT * scales[step][matrix][j]);
+    }
   }
 
   FOR_EACH_SUM partials[matrix * BLOCK_COLUMNS + own_column + j][lane] = sums[matrix][j];

@@ -34,8 +34,7 @@ def optimise(graph: Graph, target: Target) -> None:
     plan_weights(graph, target)
     apply(join_siblings, merge_views, drop_dead_nodes)
     apply(fold_padding, hoist_scales, fold_scales, partial(widen_pixels, target=target))
-    apply(
-        drop_dead_nodes, partial(find_bottlenecks, target=target), partial(find_matvecs, target=target), drop_dead_nodes
-    )
+    apply(drop_dead_nodes, partial(find_bottlenecks, target=target))
+    apply(partial(find_matvecs, target=target), drop_dead_nodes)
     apply(partial(tabulate, target=target), partial(expand_to_computes, target=target))
     apply(drop_dead_nodes, hoist_requirements)

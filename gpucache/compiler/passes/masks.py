@@ -38,10 +38,8 @@ def mask_of(score: Elementwise, operands: list[Value]) -> Mask | None:
 
     match score.body:
         case tree.Call(name="+", args=terms):
-            return next(
-                (Mask(values[term], _is_not_hiding) for term in terms if term in values and values[term].size != 1),
-                None,
-            )
+            tensors = [values[term] for term in terms if term in values and values[term].size != 1]
+            return Mask(tensors[0], _is_not_hiding) if tensors else None
         case tree.Select(args=(tree.Call(name="!=", args=(flag, tree.Constant(value=0))), x, y)) if flag in values:
             if hides(x) or hides(y):
                 return Mask(values[flag], _is_set if hides(y) else _is_clear)

@@ -245,9 +245,8 @@ class _Fusion:
                 return _Use(group, ELSEWHERE, taps if staged and node.inputs.count(value) == 1 else 2)
             case Bottleneck():
                 return _Use(group, ELSEWHERE, 2)
-            case Attention(span=span) if (
-                span
-            ):  # Storing keys or values first would take a pass over the hidden ones too.
+            case Attention(span=span) if span:
+                # Storing keys or values first would take a pass over the hidden ones too.
                 return _Use(group, ELSEWHERE, 1 if node.inputs.count(value) == 1 and value in node.inputs[:3] else 2)
             case Attention():  # Each block of queries reads all the keys and values.
                 if value is node.inputs[2] and self.target.gpu and _innermost_run(value)[1] != 1:

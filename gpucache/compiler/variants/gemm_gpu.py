@@ -60,6 +60,10 @@ class GpuGemm(Variant):
         """How much of the depth a work item reads at once."""
         return ctype.widest(4, p.exact.k if self.chunk else p.exact.channels)
 
+    def gathered_columns(self, p: Product) -> int:
+        """Weights as they are stored go through local memory with the rows."""
+        return self.block[1] if p.bits else 0
+
     @property
     def block(self) -> tuple[int, int]:
         return self.rows * self.threads_m, self.width * self.threads_n
@@ -76,6 +80,7 @@ class GpuGemm(Variant):
             **p.macros(*p.blocks(self.block)),
             **self.settings(),
             "STEP": self.step(p),
+            "GATHERS_COLUMNS": bool(self.chunk and self.gathered_columns(p)),
             "GATHERS_IN_FLIGHT": 2 if p.computed else 8,
             "STEPS_IN_FLIGHT": self.unroll(p),
             "PARTS_IN_FLIGHT": min(self.split, 16),
@@ -110,14 +115,15 @@ class GpuGemm(Variant):
         rounds = ceil_div(groups, self.resident_groups)
         chunks = ceil_div(p.k, self.chunk or p.k)
         steps = chunks * ceil_div(self.chunk or p.k, self.split * step)
-        gathers = chunks * ceil_div(block_rows * self.chunk // ctype.widest(4, p.exact.channels), self.threads)
+        gathered = (block_rows + self.gathered_columns(p)) * self.chunk
+        gathers = chunks * ceil_div(gathered // ctype.widest(4, p.exact.channels), self.threads)
         addressing = 2 if p.pointwise else 14
         instructions = steps * (self.rows * (step * self.width + (2 if self.chunk else addressing)) + step * 2)
         instructions += gathers * (10 + addressing + 14 * p.computed) + self.rows * self.width * 6
         # A warp's load costs as much as the cache lines that it touches.
         warp_rows = min(self.threads_m, 32 // self.threads_n)
         warp_parts = max(1, 32 // (self.threads_n * self.threads_m))
-        lines = self.width * self.threads_n if p.bits else step * warp_parts * self.width / 4
+        lines = step * warp_parts * self.width / 4
         lines += 0 if self.chunk else self.rows * warp_rows
         return {
             "wait": rounds * steps / self.unroll(p),
@@ -144,7 +150,7 @@ def variants(p: Product, target: Target) -> list[Variant]:
         if shape.threads_m and _suits(shape, p):
             found += [replace(shape, chunk=chunk) for chunk in _chunks(shape, p, target.local_memory)]
     staged = [variant for variant in found if variant.chunk]
-    offered = staged if p.computed and staged else found
+    offered = staged if (p.computed or p.bits) and staged else found
     return [*shortlist(offered, p, lambda variant, at: price(variant.load(at, target.limits.compute_units), COSTS))]
 
 
@@ -162,6 +168,6 @@ def _chunks(shape: GpuGemm, p: Product, local_memory: int) -> list[int]:
     room = local_memory // max(p.sum_dtype.itemsize, 4) - partials
     if room < 0:
         return []
-    longest, whole = room // (shape.rows * shape.threads_m) - 4, ceil_div(p.k, 4) * 4
+    longest, whole = room // (shape.block[0] + shape.gathered_columns(p)) - 4, ceil_div(p.k, 4) * 4
     parts = [chunk for chunk in (512, 256, 128, 64, 32, 16) if 4 * shape.split <= chunk <= longest]
     return [whole, 0] if whole <= longest else [*parts[:2], 0]

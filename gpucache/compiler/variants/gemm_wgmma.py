@@ -154,10 +154,8 @@ class WgmmaGemm(Variant):
         usable = units if self.split <= 2 else units * 10 // 11  # Larger clusters leave some compute units over.
         groups = p.aimed_groups(self.block) * self.split
         blocks = ceil_div(groups, max(usable, 1))
-        copying = (
-            rows * COSTS["row" if p.pointwise else "window"]
-            + columns * COSTS[{8: "column of bytes", 4: "column of nibbles", 0: "column"}[p.bits]]
-        )
+        column = {0: "column", 8: "column of bytes", 4: "column of nibbles"}[p.bits]
+        copying = rows * COSTS["row" if p.pointwise else "window"] + columns * COSTS[column]
         copying += (rows + columns) * min(groups / units, 1) * COSTS["shared bandwidth"]
         step = _overlapped(rows * columns * COSTS["product"], copying)
         ending = (self.sums * COSTS["serial result"] + rows * columns * COSTS["result"]) / self.split

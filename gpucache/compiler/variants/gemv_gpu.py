@@ -15,14 +15,15 @@ from gpucache.compiler.ir.uses import rows_of
 from gpucache.compiler.schedule.jobs import Job
 from gpucache.compiler.sizes import ceil_div
 from gpucache.compiler.target import Target
+from gpucache.compiler.variants import matrix_units
 from gpucache.compiler.variants.stored_weights import StoredWeights
 from gpucache.compiler.variants.variant import Variant
 from gpucache_schema import DataType, Layout
 
 MAX_PIECES = 8
 """That a work item holds, of 16 bytes each, unless the group is too small for that."""
-BUSY_ITEMS = 384
-"""For each compute unit."""
+BUSY_ITEMS, RESIDENT_ITEMS = 384, 768
+"""For each compute unit: how many keep it busy, and how many its registers have to hold."""
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,13 @@ class GpuGemv(Variant):
         stored = [StoredWeights(product.weights, writer) for product in op.products]
         words = [each.buffer(DataType.UINT32).load(Index.at("(at)", 0), 4) for each in stored]
         width = _width(writer.job)
+        if target.multiplies_halves:
+            matrix_units.add_prelude(writer)
         given: Macros = {
             **self.settings(),
             **{"N": n, "K": k, "BITS": stored[0].bits, "MATRICES": len(stored), "NORMALISING": bool(op.norm)},
             "WIDTH": width,
+            "IN_SHORTS": target.multiplies_halves,
             "ZERO": writer.parameters.scalar("zero", "zero", np.zeros((), np.uint32)),
             "read_src(row, k)": writer.read(source, Index("(row)", "(k)", k), 4, "src"),
             "read_weights(matrix, at)": _of_matrix(words),
@@ -51,7 +55,7 @@ class GpuGemv(Variant):
             **writer.destination(n, width, node.output),
         }
         groups, threads = rows_of(node) * ceil_div(n, self.sets * self.columns), self.lanes * self.sets
-        return writer.finish(self.file, groups, threads, given, resident_groups=min(768 // threads, 8))
+        return writer.finish(self.file, groups, threads, given, resident_groups=min(RESIDENT_ITEMS // threads, 8))
 
 
 def variants(job: Job, target: Target) -> list[Variant]:

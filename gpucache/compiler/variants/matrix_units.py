@@ -30,13 +30,9 @@ def can_run(p: Product, job: Job, target: Target) -> bool:
         suits = signed and isinstance(op, Conv) and not op.weight_zero and not op.weights.nibbles
     else:
         suits = target.half and p.sum_type == "float" and p.weight_dtype.kind == p.src_dtype.kind == "f"
+    large = fills(max(high(p.exact.m), p.most_rows), high(p.exact.k))
     # With a fused window, gathering is the work, and the general variant spreads that over more work items.
-    return (
-        suits
-        and p.computed <= 1
-        and fills(max(high(p.exact.m), p.most_rows), high(p.exact.k))
-        and "mma" in target.features
-    )
+    return suits and large and p.computed <= 1 and "mma" in target.features
 
 
 def fills(m: int, k: int) -> bool:

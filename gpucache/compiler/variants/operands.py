@@ -90,9 +90,8 @@ class Operands:
         assert self.weights
         if self.product.bits:
             elements = self._widened(self.stored.buffer(), f"(n) * {self.product.k} + (k)", count)
-            return {
-                "read_column(k, n)": f"({ctype.convert(factor, count, elements)} * {self.stored.scale('(n)', '(k)')})"
-            }
+            scale = self.stored.scale("(n)", "(k)")
+            return {"read_column(k, n)": f"({ctype.convert(factor, count, elements)} * {scale})"}
         swizzle = Swizzle(self.weights, self.product.weight_dtype)
         access = self.writer.parameters.constant("weights", self.node, swizzle.packed())
         elements = access.load(Index.at(swizzle.position("(n)", "(k)"), 0), count)

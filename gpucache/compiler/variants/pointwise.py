@@ -93,8 +93,8 @@ def _transposed_length(job: Job) -> Size:
     """The length of the rows that the job writes, if it is a transpose and nothing else. Otherwise 0."""
     match job.group.nodes:
         case [Node(op=View(strides)) as node] if not job.followers:
-            *_, (_, down), (length, across) = [(1, 0), (1, 0), *runs(node.output.shape, strides)]
-            return length if down == 1 and across != 0 else 0
+            *_, (_, row_stride), (length, column_stride) = [(1, 0), (1, 0), *runs(node.output.shape, strides)]
+            return length if row_stride == 1 and column_stride != 0 else 0
     return 0
 
 

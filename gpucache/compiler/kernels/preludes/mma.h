@@ -45,6 +45,20 @@ INLINE float quick_exp2(float x) {
   return x;
 }
 
+INLINE float quick_rsqrt(float x) {
+  asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+// The shorts are the low halves of a, b, c and d. All are signed.
+INLINE int add_shorts_times_bytes(int sum, uint a, uint b, uint c, uint d, uint bytes) {
+  asm("prmt.b32 %0, %0, %1, 0x5410;" : "+r"(a) : "r"(b));
+  asm("prmt.b32 %0, %0, %1, 0x5410;" : "+r"(c) : "r"(d));
+  asm("dp2a.lo.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(bytes));
+  asm("dp2a.hi.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(c), "r"(bytes));
+  return sum;
+}
+
 // Each adds 16 rows times 8 columns, 32 bytes deep. `b` holds two such sets of columns, and `second` picks one.
 #define DEFINE_MULTIPLY(name, type, constraint, instruction) \
   INLINE type##4 name(type##4 sums, uint4 a, uint4 b, bool second) { \

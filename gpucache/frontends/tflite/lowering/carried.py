@@ -33,20 +33,17 @@ class Carried:
         inputs, outputs = (self._ports(kind) if asked else [] for kind in ("input", "output"))
         for pair in _alike(inputs, outputs) if list(asked) == [Carry()] else asked:
             readers = sorted(_named(inputs, pair.input, "input"), key=lambda port: port.tensor not in shapes)
-            first = self._first.setdefault(readers[0].name, readers[0])
+            first, writers = self._first.setdefault(readers[0].name, readers[0]), _named(outputs, pair.output, "output")
             self._inputs |= {(port.signature, port.name): first.name for port in readers}
-            self._outputs |= {
-                (port.signature, port.name): first.name for port in _named(outputs, pair.output, "output")
-            }
+            self._outputs |= {(port.signature, port.name): first.name for port in writers}
 
     def read(self, signature: Signature, name: str, tensor: Tensor) -> Value | None:
         """What the input holds, if it is carried."""
         if (variable := self._inputs.get((signature.key, name))) is None:
             return None
         value = Value(dtype_of(tensor), self._shapes.get(tensor, tensor.shape))
-        return self._context.state.read(
-            self._checked(variable, f"the input {name!r} of {signature.key!r}", tensor, value)
-        )
+        key = self._checked(variable, f"the input {name!r} of {signature.key!r}", tensor, value)
+        return self._context.state.read(key)
 
     def write(self, signature: Signature, name: str, tensor: Tensor, value: Value) -> bool:
         """Whether the output is carried."""
