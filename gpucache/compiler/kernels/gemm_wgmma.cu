@@ -10,7 +10,7 @@
 // BARRIERS_AT         the bytes of the rings, or of the partial sums that take their place
 // ROWS_FIRST          whether blocks that follow each other lie along the rows
 // M_FACTOR            a number that divides M in every run
-// BITS                of quantized weights as they are stored. 0 if they are packed for matrix units
+// WIDENS              whether a second producer widens quantized weights. Otherwise they are packed for matrix units
 // PADDED_N            the columns that packed weights have
 // PRODUCER_REGISTERS  with CONSUMER_REGISTERS, what a work item has. 0 if they are left as they are
 // VECTORS_IN_FLIGHT   how many results are computed before any is stored, so that their loads overlap
@@ -18,6 +18,7 @@
 #define CHUNK (8 * PIECE)
 #include "matrix_operands.h"
 
+#define PRODUCERS (1 + WIDENS)
 #define BLOCK_ROWS (ROWS * WARPGROUPS)
 #define BLOCKS (ROW_BLOCKS * COLUMN_BLOCKS)
 #define TEAM_SIZE (WARPGROUPS * WARPGROUP)
@@ -46,7 +47,7 @@ struct Stage {
 #define FIRST_ROW(block) ((ROWS_FIRST ? MOD(block, ROW_BLOCKS) : DIV(block, COLUMN_BLOCKS)) * BLOCK_ROWS)
 #define FIRST_COLUMN(block) ((ROWS_FIRST ? DIV(block, ROW_BLOCKS) : MOD(block, COLUMN_BLOCKS)) * COLUMNS)
 
-#if BITS
+#if WIDENS
 #include "wgmma_stored_weights.h"
 #endif
 
@@ -58,9 +59,7 @@ struct Stage {
 INLINE void produce(PARAMETERS) {
   const int batch = 0, own_row = DIV(local_id(), 8), piece = MOD(local_id(), 8);
   // The first weights are on their way while the kernel before this one still runs.
-#if BITS
-  for (int step = 0; step < RAW_STAGES; step++) fetch_weights(ARGUMENTS, step);
-#else
+#if !WIDENS
   const int early = min(STAGES, OWN_CHUNKS);
   if (local_id() < early) COPY_COLUMNS(local_id(), FIRST_COLUMN(BLOCK(0)), FIRST_CHUNK + local_id());
 #endif
@@ -71,7 +70,7 @@ INLINE void produce(PARAMETERS) {
     #pragma unroll 1
     for (int chunk = FIRST_CHUNK; chunk < FIRST_CHUNK + OWN_CHUNKS; chunk++, step++) {
       await_phase(EMPTIED(step), PHASE(step) - 1);
-#if !BITS
+#if !WIDENS
       if (local_id() == 0 && step >= early) COPY_COLUMNS(step, first_column, chunk);
 #endif
       UNROLL for (int r = 0; r < BLOCK_ROWS; r += WARPGROUP / 8) {
@@ -80,11 +79,6 @@ INLINE void produce(PARAMETERS) {
         COPY_ROW_PIECE(&STAGE(step).rows[own_row + r][piece ^ MOD(own_row, 8)], m, chunk, first);
       }
       arrive_after_copies(FILLED(step));
-#if BITS
-      widen_weights(ARGUMENTS, step, first_column, chunk);
-      arrive(FILLED(step));
-      fetch_weights(ARGUMENTS, step + RAW_STAGES);
-#endif
     }
   }
   COMMIT_COPIES();
@@ -171,16 +165,19 @@ INLINE void store_block(PARAMETERS, Sum (&sums)[ROWS / 64][COLUMNS / 2], int blo
 
 KERNEL {
   if (local_id() < STAGES) {
-    set_up_barrier(FILLED(local_id()), WARPGROUP + (BITS ? WARPGROUP : 1));
+    set_up_barrier(FILLED(local_id()), WARPGROUP + (WIDENS ? WARPGROUP : 1));
     set_up_barrier(EMPTIED(local_id()), TEAM_SIZE / 32);
     PUBLISH_TO_ASYNC_UNITS();
   }
   LOCAL_BARRIER();
   // The shuffle tells the compiler that a whole warp has the same number.
   const int warpgroup = __shfl_sync(~0U, DIV(local_id(), WARPGROUP), 0);
-  if (warpgroup == 0) {
+  if (warpgroup < PRODUCERS) {
 #if PRODUCER_REGISTERS
     GIVE_UP_REGISTERS(PRODUCER_REGISTERS);
+#endif
+#if WIDENS
+    if (warpgroup == 1) return produce_weights(ARGUMENTS);
 #endif
     produce(ARGUMENTS);
   } else {
@@ -189,9 +186,9 @@ KERNEL {
 #endif
     WAIT_FOR_INPUTS();
     LET_NEXT_START();
-    const int member = MOD(warpgroup - 1, WARPGROUPS) * WARPGROUP + MOD(local_id(), WARPGROUP);
+    const int member = MOD(warpgroup - PRODUCERS, WARPGROUPS) * WARPGROUP + MOD(local_id(), WARPGROUP);
     #pragma unroll 1
-    for (int turn = DIV(warpgroup - 1, WARPGROUPS); BLOCK(turn) < BLOCKS; turn += TEAMS) {
+    for (int turn = DIV(warpgroup - PRODUCERS, WARPGROUPS); BLOCK(turn) < BLOCKS; turn += TEAMS) {
       Sum sums[ROWS / 64][COLUMNS / 2];
       multiply_block(sums, turn, member, BLOCK(turn + 1) >= BLOCKS);
       store_block(ARGUMENTS, sums, BLOCK(turn), member);

@@ -64,6 +64,12 @@ class WgmmaGemm(Variant):
     resident: int
     """The groups that fit in a compute unit together."""
     stages: int
+    widens: bool = False
+    """Whether a second producer widens weights that are as they were stored."""
+
+    @property
+    def producers(self) -> int:
+        return 2 if self.widens else 1
 
     @property
     def block(self) -> tuple[int, int]:
@@ -75,7 +81,7 @@ class WgmmaGemm(Variant):
 
     @property
     def threads(self) -> int:
-        return (1 + self.consumers) * WARPGROUP
+        return (self.producers + self.consumers) * WARPGROUP
 
     @property
     def sums(self) -> int:
@@ -94,7 +100,7 @@ class WgmmaGemm(Variant):
     @property
     def first_registers(self) -> int:
         """What each work item starts with."""
-        return min(REGISTERS // (self.resident * (1 + self.consumers)), 255) // 8 * 8
+        return min(REGISTERS // (self.resident * (self.producers + self.consumers)), 255) // 8 * 8
 
     def raw_bytes(self, p: Product) -> int:
         """Of the ring for weights as they are stored."""
@@ -105,12 +111,12 @@ class WgmmaGemm(Variant):
         return min(self.registers(p)[1] - self.sums, self.first_registers - self.columns // 2) >= SPARE_REGISTERS
 
     def registers(self, p: Product) -> tuple[int, int]:
-        """Of a work item of the producer, which keeps the window of each row that it copies, and of a consumer."""
+        """Of a work item of a producer, which keeps the window of each row that it copies, and of a consumer."""
         even = self.first_registers
         producer = SPARE_REGISTERS + 16 * bool(p.bits) + (0 if p.pointwise else self.block[0] // 64 * 8)
         if even >= 2 * self.sums + SPARE_REGISTERS or even <= producer:
             return even, even
-        return producer, min(even + (even - producer) // self.consumers, 255) // 8 * 8
+        return producer, min(even + (even - producer) * self.producers // self.consumers, 255) // 8 * 8
 
     def write(self, writer: KernelWriter, target: Target) -> Kernel:
         operands = Operands(writer)
@@ -146,7 +152,7 @@ class WgmmaGemm(Variant):
         if operands.product.bits:
             return {"RAW_AT": self.tile_bytes, "RAW_STAGES": RAW_STAGES, **operands.stored.macros()}
         columns = Swizzle(operands.weights, operands.product.weight_dtype).columns
-        return {"PADDED_N": columns, "BITS": 0, **matrix_units.weight_macros(operands, 8)}
+        return {"PADDED_N": columns, **matrix_units.weight_macros(operands, 8)}
 
     def cost(self, p: Product, units: int, copies: bool) -> float:
         """Nanoseconds for the busiest compute unit."""
@@ -154,10 +160,10 @@ class WgmmaGemm(Variant):
         usable = units if self.split <= 2 else units * 10 // 11  # Larger clusters leave some compute units over.
         groups = p.aimed_groups(self.block) * self.split
         blocks = ceil_div(groups, max(usable, 1))
-        column = {0: "column", 8: "column of bytes", 4: "column of nibbles"}[p.bits]
-        copying = rows * COSTS["row" if p.pointwise else "window"] + columns * COSTS[column]
+        widening = columns * COSTS["column of nibbles" if p.bits == 4 else "column of bytes"] if p.bits else 0
+        copying = rows * COSTS["row" if p.pointwise else "window"] + columns * COSTS["column"]
         copying += (rows + columns) * min(groups / units, 1) * COSTS["shared bandwidth"]
-        step = _overlapped(rows * columns * COSTS["product"], copying)
+        step = _overlapped(rows * columns * COSTS["product"], copying, widening)
         ending = (self.sums * COSTS["serial result"] + rows * columns * COSTS["result"]) / self.split
         if self.split > 1:
             ending += COSTS["cluster"] + rows * columns * COSTS["partial sum"]
@@ -180,7 +186,7 @@ def can_run(p: Product, job: Job, target: Target) -> bool:
 
 def candidates(p: Product, units: int) -> Iterator[WgmmaGemm]:
     for (rows, columns), (warpgroups, teams, resident), split in itertools.product(TILES, LAYOUTS, SPLITS):
-        shape = WgmmaGemm(rows, columns, warpgroups, teams, split, resident, 0)
+        shape = WgmmaGemm(rows, columns, warpgroups, teams, split, resident, 0, widens=bool(p.bits))
         blocks, room = p.aimed_groups(shape.block), HOPPER_MEMORY // resident - RESERVED - 16 * MAX_STAGES
         room -= shape.raw_bytes(p)
         if shape.block[0] >= p.m + 64 or columns >= p.n + 32 or not shape.has_registers(p):

@@ -20,10 +20,10 @@ from gpucache.compiler.variants.stored_weights import StoredWeights
 from gpucache.compiler.variants.variant import Variant
 from gpucache_schema import DataType, Layout
 
-MAX_PIECES = 8
-"""That a work item holds, of 16 bytes each, unless the group is too small for that."""
-BUSY_ITEMS, RESIDENT_ITEMS = 384, 768
-"""For each compute unit: how many keep it busy, and how many its registers have to hold."""
+MAX_PIECES, NVIDIA_PIECES = 8, 16
+"""That a work item holds, of 16 bytes each, unless the group is too small for that. NVIDIA allows it more registers."""
+BUSY_ITEMS = 384
+"""For each compute unit."""
 
 
 @dataclass(frozen=True)
@@ -55,23 +55,25 @@ class GpuGemv(Variant):
             **writer.destination(n, width, node.output),
         }
         groups, threads = rows_of(node) * ceil_div(n, self.sets * self.columns), self.lanes * self.sets
-        return writer.finish(self.file, groups, threads, given, resident_groups=min(RESIDENT_ITEMS // threads, 8))
+        held = ceil_div(_pieces(op), self.lanes) * self.columns * len(stored)
+        resident = min((768 if held <= MAX_PIECES else 512) // threads, 8)  # As many as the registers hold.
+        return writer.finish(self.file, groups, threads, given, resident_groups=resident)
 
 
 def variants(job: Job, target: Target) -> list[Variant]:
     """The best gives a work item as much as it can hold, as long as that leaves enough of them."""
     node, op = _anchor(job)
-    weights, matrices, costs = op.products[0].weights, len(op.products), dict[GpuGemv, tuple[float, int, int]]()
-    depth = weights.values.shape[3]
-    pieces = depth // (32 if weights.nibbles else 16)
+    depth, pieces, matrices = op.products[0].weights.values.shape[3], _pieces(op), len(op.products)
+    most_held = NVIDIA_PIECES if "mma" in target.features else MAX_PIECES
     wanted = job.aim(node.output.size) * matrices * pieces / (BUSY_ITEMS * target.limits.compute_units)
-    wanted, least_steps = min(max(wanted, 1), MAX_PIECES), ceil_div(pieces, target.group_size)
+    wanted, least_steps = min(max(wanted, 1), most_held), ceil_div(pieces, target.group_size)
+    costs: dict[GpuGemv, tuple[float, int, int]] = {}
     for steps, columns, size in itertools.product((least_steps, 2 * least_steps), (1, 2, 4, 8), (256, 128, 64)):
         lanes, unit = ceil_div(pieces, 4 * steps) * 4, max(_width(job) // columns, 1)  # A group writes whole vectors.
         sets, held = max(min(size, target.group_size) // lanes // unit, 1) * unit, steps * columns * matrices
         local_bytes = 4 * sets * (columns * matrices + 1) * (lanes + 10)
         fits = columns <= lanes and lanes * sets <= target.group_size and local_bytes <= target.local_memory
-        if fits and (held <= MAX_PIECES or (steps, columns) == (least_steps, 4)):
+        if fits and (held <= most_held or (steps, columns) == (least_steps, 4)):
             for staged in [True, False] if local_bytes + 4 * depth <= target.local_memory else [False]:
                 cost = max(held / wanted, wanted / held), steps, len(costs)
                 costs.setdefault(GpuGemv(lanes, columns, sets, staged), cost)
@@ -82,6 +84,12 @@ def _anchor(job: Job) -> tuple[Node, MatVec]:
     node = job.group.anchor
     assert node and isinstance(node.op, Conv | MatVec)
     return node, MatVec((node.op,)) if isinstance(node.op, Conv) else node.op
+
+
+def _pieces(op: MatVec) -> int:
+    """In one column."""
+    weights = op.products[0].weights
+    return int(weights.values.shape[3]) // (32 if weights.nibbles else 16)
 
 
 def _width(job: Job) -> int:
