@@ -18,8 +18,9 @@ from gpucache.compiler.schedule.size_table import SizeTable
 from gpucache.compiler.target import Target
 from gpucache.compiler.tuning import choose_kernels
 from gpucache_runtime import Device, LaunchLimitError
-from gpucache_schema import Catalog, CompiledModel, Payload, Recipe, encode
+from gpucache_schema import Catalog, CompiledModel, DeviceLimits, Payload, Recipe, encode
 
+LEAST_LOCAL_MEMORY = 8 << 10
 NODES_PER_KERNEL = 12
 """Roughly, for each distinct kernel."""
 
@@ -52,15 +53,20 @@ def compile_graph(
                 model, compiled = with_binaries(sources, workers, memo)
                 break
             except LaunchLimitError as error:
-                # A kernel that needs many registers may take fewer work items than the device does.
-                if target.group_size == 1:
-                    raise
-                smaller = max(min(target.group_size // 2, error.work_group_size), 1)
-                target = replace(target, limits=replace(target.limits, work_group_size=smaller))
+                target = replace(target, limits=_tighter_limits(target, error))
     progress("building", 1, 1)
     labels = Payload.of(graph.labels) if graph.labels else None
     recipe = replace(recipe, architecture=graph.architecture)
     return replace(model, recipe=recipe, catalog=catalog, labels=labels), compiled
+
+
+def _tighter_limits(target: Target, error: LaunchLimitError) -> DeviceLimits:
+    """A driver may add to a kernel's local memory, and give one with many registers fewer work items than it has."""
+    if error.for_local_memory and target.limits.local_memory >= 2 * LEAST_LOCAL_MEMORY:
+        return replace(target.limits, local_memory=target.limits.local_memory // 2)
+    if target.group_size == 1:
+        raise error
+    return replace(target.limits, work_group_size=max(min(target.group_size // 2, error.work_group_size), 1))
 
 
 def _catalog(graph: Graph, sizes: SizeTable) -> Payload | None:

@@ -25,9 +25,9 @@ class BuildError(DeviceError):
 class LaunchLimitError(DeviceError):
     """A built kernel cannot have its work group or its local memory. `work_group_size` is the most to try next."""
 
-    def __init__(self, message: str, work_group_size: int = 1) -> None:
+    def __init__(self, message: str, work_group_size: int = 1, for_local_memory: bool = False) -> None:
         super().__init__(message)
-        self.work_group_size = work_group_size
+        self.work_group_size, self.for_local_memory = work_group_size, for_local_memory
 
 
 class InputError(Error, ValueError):

@@ -1,11 +1,15 @@
 """Language models: one copy of the weights, kernels that read them as they are stored, and attention over a cache."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import gpucache
 from gpucache import Dim
-from gpucache_runtime import find_device
+from gpucache.build.binaries import with_binaries
+from gpucache.compiler import pipeline
+from gpucache_runtime import LaunchLimitError, find_device
 from support.decoders import Decoder, by_hand, in_litert
 from support.graphs import small_gpu
 from support.litert import TOLERANCES, fault
@@ -46,6 +50,22 @@ def test_quantized_weights_are_there_once_and_as_they_were_stored(name, device):
     kind = "gpu" if model.device.info.limits.gpu else "cpu"
     assert families(model, "decode") >= {f"gemv_{kind}", f"attention_part_{kind}"}
     assert weights_of(model) <= len(decoder.file())
+
+
+def test_kernels_are_written_again_for_a_driver_that_refuses_their_local_memory(monkeypatch):
+    def build(model, workers, memo):
+        if not refused:
+            refused.append(model)
+            raise LaunchLimitError("too much local memory", 128, for_local_memory=True)
+        return with_binaries(model, workers, memo)
+
+    refused = []
+    monkeypatch.setattr(pipeline, "with_binaries", build)
+    model = converses(replace(DECODERS["int4"], layers=1), device=small_gpu())
+    before, after = (
+        {op.variant for op in each.operations() if "gemm" in op.variant} for each in (*refused, model.compiled)
+    )
+    assert before != after
 
 
 def test_on_a_gpu_a_step_has_its_norms_and_gates_inside_its_products():

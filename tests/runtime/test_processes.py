@@ -157,4 +157,4 @@ def test_a_kernel_beyond_the_local_memory_is_refused(buffers, card):
     small = Device(card.handle, replace(card.info, limits=replace(card.info.limits, local_memory=1024)))
     with Workers(small) as workers, pytest.raises(LaunchLimitError, match="local memory") as caught:
         with_binaries(replace(buffers, programs=(Program(hungry),)), workers, Forgetful())
-    assert caught.value.work_group_size == 4
+    assert caught.value.work_group_size == 4 and caught.value.for_local_memory

@@ -64,6 +64,17 @@ def test_run_by_name_scales_as_told_and_writes_the_outputs(cli):
     np.testing.assert_allclose(np.load("out.npz")["logits"], litert_logits([120, 110, 100], 60), atol=1e-4)
 
 
+def test_carry_takes_names_or_none(cli):
+    w = ModelWriter()
+    total = w.op("ADD", [w.input("x", [2]), w.input("state", [2])], [2])
+    Path("sum.tflite").write_bytes(w.finish({"state": total, "twice": w.op("ADD", [total, total], [2])}))
+    for option, name in (("--carry", "state"), ("--carry twice=x", "x")):
+        cli(f"precompile sum.tflite --tune off -o {name}.gpum {option}")
+        [signature] = cli(f"inspect {name}.gpum --json")["signatures"]
+        assert [port["name"] for port in signature["carried"]] == [name]
+    assert "give it last" in cli("precompile --carry sum.tflite", status=2)
+
+
 def test_run_takes_labels_from_the_metadata_and_shows_them_as_text(cli):
     with ZipFile("net.tflite", "a") as archive:
         archive.writestr("labels.txt", "\n".join(f"\x1b[2J[bold]{label}" for label in LABELS))

@@ -77,7 +77,8 @@ def variants(job: Job, target: Target) -> list[Variant]:
             for staged in [True, False] if local_bytes + 4 * depth <= target.local_memory else [False]:
                 cost = max(held / wanted, wanted / held), steps, len(costs)
                 costs.setdefault(GpuGemv(lanes, columns, sets, staged), cost)
-    return [*sorted(costs, key=costs.__getitem__)]
+    smallest = GpuGemv(lanes=4, columns=_width(job), sets=1, staged=False)
+    return [*sorted(costs, key=costs.__getitem__)] or [smallest]
 
 
 def _anchor(job: Job) -> tuple[Node, MatVec]:

@@ -95,4 +95,5 @@ def _check_limits(adapter: OpenCLAdapter, limits: DeviceLimits, program: cl.Prog
         local = kernel.get_work_group_info(info.LOCAL_MEM_SIZE, adapter.handle) + operation.local_memory
         if local > limits.local_memory:
             needs = f"the kernel {operation.kernel} needs {local} bytes of local memory"
-            raise LaunchLimitError(f"{needs}, and the device has {limits.local_memory}", max(items // 2, 1))
+            message = f"{needs}, and the device has {limits.local_memory}"
+            raise LaunchLimitError(message, max(items // 2, 1), for_local_memory=True)
