@@ -172,7 +172,7 @@ KERNEL {
   LOCAL_BARRIER();
   // The shuffle tells the compiler that a whole warp has the same number.
   const int warpgroup = __shfl_sync(~0U, DIV(local_id(), WARPGROUP), 0);
-  if (warpgroup < PRODUCERS) {
+  if (warpgroup == 0 || (WIDENS && warpgroup == 1)) {
 #if PRODUCER_REGISTERS
     GIVE_UP_REGISTERS(PRODUCER_REGISTERS);
 #endif
