@@ -4,8 +4,8 @@
 // ADD_PRODUCTS     adds up the products of one piece, in a float or in an int
 // UNIT             what 1 in that sum stands for
 #if IN_SHORTS
-// The factors are rounded to 16 bits of their length, which is finer than halves, and has the range of floats. Then one
-// instruction takes two weights.
+// The factors are rounded to 16 bits of their length, which is finer than halves, and holds up to about 1e18. Then one
+// instruction takes two weights. Adding ROUNDING leaves the nearest integer in a float's low bits.
 #define Products int
 #define LARGEST 32760.0f
 #define ROUNDING 12582912.0f
