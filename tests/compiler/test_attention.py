@@ -63,7 +63,7 @@ def test_masks_of_every_shape_and_kind():
     ):
         ops.output(attend(ops, query, key, value, score))
     ops.check()
-    assert families(ops).count("attention") == 5 and "gemm" not in families(ops)
+    assert sorted(families(ops)) == ["attention"] * 5 + ["pointwise"] + ["reduce"] * 2  # Two masks are counted.
 
 
 @pytest.mark.parametrize("device", [find_device, small_gpu])
