@@ -57,9 +57,8 @@ def main(source: Path, peer: str | None, seconds: float, check: bool, **load: An
             ours = partial(model.signatures[run.signature].run, run.inputs)
             theirs = peer_of(run, peer) if model.device.info.limits.gpu else invoker(source, run)
             times = [float(np.median(turns)) for turns in in_turns([ours, *filter(None, [theirs])], TURNS, seconds)]
-            rows.append(
-                [title, *map(output.duration, times), *([f"{times[0] / times[1]:.2f}"] if theirs else ["", ""])]
-            )
+            ratio = [f"{times[0] / times[1]:.2f}"] if theirs else ["", ""]
+            rows.append([title, *map(output.duration, times), *ratio])
     output.table(["Work", ">Ours", ">Peer", ">Ratio"], rows)
 
 

@@ -5,13 +5,12 @@
 // VECTORS  of queries in a set. The registers hold their sums with STEP keys, or with STEP channels
 // SETS     in a block of queries, which shares each tile
 #include "attention.h"
+#include "loops.h"
 #include "shares.h"
 
 #define SET (VECTORS * WIDTH)
 #define BLOCK_QUERIES (SETS * SET)
 #define Lanes VECTOR_OF(float, WIDTH)
-#define FOR_EACH(i, count) _Pragma("unroll") for (int i = 0; i < count; i++)
-#define LOOP _Pragma("nounroll") for
 #define weight_of OWN(weight_of)
 // Arrays of vectors, which are also read and written lane by lane.
 #define ELEMENTS(vectors) ((float*)(vectors))

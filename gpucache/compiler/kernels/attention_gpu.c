@@ -3,11 +3,11 @@
 // ROWS                  the queries of a work item
 // THREADS_M, THREADS_N  the work items of a group: along the queries, and along the keys or the channels
 #include "attention.h"
+#include "loops.h"
 
 #define BLOCK_QUERIES (ROWS * THREADS_M)
 #define TILE (4 * THREADS_N)
 #define VECTORS ((CHANNELS + TILE - 1) / TILE)
-#define FOR_EACH(i, count) UNROLL for (int i = 0; i < count; i++)
 #define OWN_ROW(i) (ty + (i) * THREADS_M)
 
 // The group fills `rows` of an array with `vector`, which depends on the row r and the column c.

@@ -6,11 +6,11 @@
 // STAGES       the tiles that take turns: 1 or 2
 // fetch_key    puts a piece of a key in its place, at once or with copy_async. So do fetch_value and fetch_query
 #include "attention.h"
+#include "loops.h"
 
 #define BLOCK_QUERIES (ROWS * WARPS)
 #define KEY_PIECES (ROUND_UP(DEPTH, 32) / 8)
 #define VALUE_PIECES (ROUND_UP(CHANNELS, 32) / 8)
-#define FOR_EACH(i, count) UNROLL for (int i = 0; i < count; i++)
 #define pack(lanes) BITS_AS(uint4, pack_half8(lanes))
 #define fetch OWN(fetch)
 

@@ -1,9 +1,8 @@
 // The parts of an attention, for CPU devices. Vectors have eight elements.
 #include "attention_part.h"
+#include "loops.h"
 #include "shares.h"
 
-#define FOR_EACH(i, count) _Pragma("unroll") for (int i = 0; i < count; i++)
-#define LOOP _Pragma("nounroll") for
 #define sums_of OWN(sums_of)
 
 // Lane i is the sum of the lanes of vector i.

@@ -6,6 +6,7 @@
 // KEY_SPLIT      the work items that share a key's depth
 // VALUE_SPLIT    those that share the keys of one channel
 #include "attention_part.h"
+#include "loops.h"
 
 #define KEY_VECTORS (DEPTH / 4 / KEY_SPLIT)
 #define VALUE_VECTORS (SPAN / 4 / VALUE_SPLIT)
@@ -14,7 +15,6 @@
 
 // The group shares out `count` places, or the vectors of a row of that `length` for each query.
 #define TURNS(count) (((count) + GROUP_SIZE - 1) / GROUP_SIZE)
-#define FOR_EACH(i, count) UNROLL for (int i = 0; i < count; i++)
 #define FOR_OWN(turn, place, count) \
   FOR_EACH(turn, TURNS(count)) for (int place = turn * GROUP_SIZE + local_id(); place < (count); place = (count))
 #define FOR_OWN_OF_QUERIES(q, at, length) \

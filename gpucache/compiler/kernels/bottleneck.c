@@ -13,7 +13,8 @@
 // expansion, projection                 a work item's fragments of those weights, for 16 columns and 16 of the depth.
 //                                       They are packed so that it has four neighbours of both
 // activate, activate_filtered           the elementwise code after the first two convolutions
-#define FOR_EACH(i, count) UNROLL for (int i = 0; i < count; i++)
+#include "loops.h"
+
 #define HALO_HEIGHT ((TILE_HEIGHT - 1) * STRIDE_Y + WINDOW_HEIGHT)
 #define HALO_LENGTH ((TILE_LENGTH - 1) * STRIDE_X + WINDOW_WIDTH)
 #define HALO (HALO_HEIGHT * HALO_LENGTH)

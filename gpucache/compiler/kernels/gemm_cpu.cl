@@ -11,13 +11,13 @@
 // FEW_CHANNELS          whether they never fill a vector
 // STRETCH               with few channels, the vector width for copying a whole row of the window. Otherwise 0
 // PANEL_BYTES           of one panel in the buffer WEIGHTS, if they are worth prefetching. Otherwise 0
+#include "loops.h"
 #include "prefetch.h"
 #include "product.h"
 
 #define PANEL (VECTORS * WIDTH)
 #define STEPS ((K + UNIT - 1) / UNIT)
 #define PASS_ROWS (TILE_ROWS ? TILE_ROWS : ROWS)
-#define FOR_EACH(i, count) _Pragma("unroll") for (int i = 0; i < count; i++)
 #define IN_TILE(type, n, pointer) VECTOR_AT(__private, VECTOR_OF(type, n), pointer)
 #define gather_row OWN(gather_row)
 

@@ -12,12 +12,13 @@
 // ZERO          an argument, whose value the compiler does not know
 // read_weights  gives four words, from the number of the first
 // NORMALISING   whether the source is multiplied by read_gains, and the sums by the norm_factor of its squares' sum
+#include "loops.h"
+
 #define BLOCK_COLUMNS (SETS * COLUMNS)
 #define COLUMN_BLOCKS ((N + BLOCK_COLUMNS - 1) / BLOCK_COLUMNS)
 #define PER_WORD (32 / BITS)
 #define PIECES (K / (4 * PER_WORD))
 #define STEPS ((PIECES + LANES - 1) / LANES)
-#define FOR_EACH(i, count) UNROLL for (int i = 0; i < count; i++)
 #define FOR_EACH_SUM FOR_EACH(matrix, MATRICES) FOR_EACH(j, COLUMNS)
 
 #include "gemv_pieces.h"

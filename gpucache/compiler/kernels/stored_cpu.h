@@ -1,11 +1,10 @@
 // How a CPU reads quantized weights as they are stored: a SPAN at a time, as two vectors. Of nibbles those are the even
 // and the odd ones, so the source is put in the same order.
+#include "loops.h"
 #include "prefetch.h"
 #include "product.h"
 
 #define SPAN 32
-#define FOR_EACH(i, count) _Pragma("unroll") for (int i = 0; i < count; i++)
-#define LOOP _Pragma("nounroll") for
 #define ROW_OF_WEIGHTS(n) (WEIGHTS + (size_t)(n) * (K / 8 * BITS))
 #define SIXTEEN_BYTES(row, at) CONVERT_TO(int16, LOAD(char, 16, row, at))
 

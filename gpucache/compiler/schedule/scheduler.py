@@ -54,7 +54,9 @@ class _Scheduler:
         return [self.job(Group(root(source)), destination)] if source.size != 0 else []
 
     def launches(self, jobs: list[Job]) -> list[Step]:
-        jobs = join_neighbours(join_followers(jobs)) if self.target.gpu else join_followers(jobs)
+        jobs = join_followers(jobs)
+        if self.target.gpu:
+            jobs = join_neighbours(jobs)
         return [self.result.add_job(job) for joined in jobs for job in alternatives(joined, self.target)]
 
     def function(self, function: Function) -> Signature:

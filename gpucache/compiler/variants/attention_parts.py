@@ -26,9 +26,9 @@ class GpuParts(Variant):
         operands = AttentionOperands(writer)
         span, e = operands.op.span, operands.extents
         key_split = ctype.widest(max(self.threads // span, 1), e.depth // 4)
-        value_split = ctype.widest(1 << max(self.threads // e.channels, 1).bit_length() - 1, span // 4)
+        value_split = _divisor(span // 4, max(self.threads // e.channels, 1))
         query_bytes = 4 * (e.depth + (key_split + 2) * span + value_split * e.channels + 1)
-        queries = ctype.widest(power_of_two(target.local_memory // query_bytes + 1) // 2, e.m)
+        queries = _divisor(e.m, target.local_memory // query_bytes)
         blocks = e.batch * e.m // queries
         side_by_side = max(GROUPS_PER_UNIT * target.limits.compute_units // writer.job.aim(blocks), 1)
         side_by_side = min(side_by_side, int(operands.output.shape[2]))
@@ -53,6 +53,11 @@ def variants(e: Extents[Size], span: int, target: Target) -> list[Variant]:
         return [CpuParts()]
     sizes = (128, 256, 64) if span * (e.depth + e.channels) <= 128 * MAX_HELD else (256, 128)
     return [*dict.fromkeys(GpuParts(min(threads, target.group_size)) for threads in sizes)]
+
+
+def _divisor(size: Size, most: int) -> int:
+    """The largest power of two, up to `most`, that divides the size."""
+    return ctype.widest(power_of_two(most + 1) // 2, size)
 
 
 def _macros(operands: AttentionOperands, width: int) -> Macros:

@@ -123,8 +123,7 @@ class GpuGemm(Variant):
         # A warp's load costs as much as the cache lines that it touches.
         warp_rows = min(self.threads_m, 32 // self.threads_n)
         warp_parts = max(1, 32 // (self.threads_n * self.threads_m))
-        lines = step * warp_parts * self.width / 4
-        lines += 0 if self.chunk else self.rows * warp_rows
+        lines = step * warp_parts * self.width / 4 + (0 if self.chunk else self.rows * warp_rows)
         return {
             "wait": rounds * steps / self.unroll(p),
             "gather": rounds * gathers * (1 + p.computed / 3),

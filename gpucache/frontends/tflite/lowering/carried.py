@@ -33,7 +33,8 @@ class Carried:
         inputs, outputs = (self._ports(kind) if asked else [] for kind in ("input", "output"))
         for pair in _alike(inputs, outputs) if list(asked) == [Carry()] else asked:
             readers = sorted(_named(inputs, pair.input, "input"), key=lambda port: port.tensor not in shapes)
-            first, writers = self._first.setdefault(readers[0].name, readers[0]), _named(outputs, pair.output, "output")
+            writers = _named(outputs, pair.output, "output")
+            first = self._first.setdefault(readers[0].name, readers[0])
             self._inputs |= {(port.signature, port.name): first.name for port in readers}
             self._outputs |= {(port.signature, port.name): first.name for port in writers}
 
