@@ -62,10 +62,11 @@ def report_of(outcome: Outcome, lookup: Lookup) -> Report:
 def report_of_load(loaded: Loaded, lookup: Lookup) -> Report:
     report, model = report_of(loaded.outcome, lookup), loaded.outcome.model
     assert model
+    recompiled = bool(loaded.session and loaded.session.recompiled)
     return replace(
         report,
         compiled_kernels=loaded.compiled_kernels,
-        driver_compiled=report.driver_compiled or loaded.compiled_kernels > 0,
+        driver_compiled=report.driver_compiled or recompiled or loaded.compiled_kernels > 0,
         executor=loaded.session.executor if loaded.session else "",
         host_ops=tuple(name for step in model.steps() for name in _host_ops(step)),
         seconds=dict(lookup.timed.seconds),

@@ -18,7 +18,7 @@ def with_binaries(model: CompiledModel, workers: Workers, memo: Memo) -> tuple[C
     Raises LaunchLimitError if a built kernel cannot have its work group or its local memory.
     """
     info = workers.device.target
-    sources = [program.without_binary() for program in model.programs]
+    sources = list(map(workers.device.compiler.lasting, model.programs))
     launches = [trials(model, index) for index in range(len(sources))]
     keys = [
         digest(repr((info.identity, source.source, source.options, sorted(ways))).encode()).hex()

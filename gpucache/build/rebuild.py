@@ -1,4 +1,4 @@
-"""New binaries from a model's stored source. Kernels, tuning and weights stay as they are."""
+"""New binaries from a model's stored source or SPIR-V. Kernels, tuning and weights stay as they are."""
 
 from dataclasses import replace
 
@@ -26,7 +26,8 @@ def check_fit(model: CompiledModel, device: Device) -> None:
     if fault := device.compiler.misfit(device.adapter, model) or _misfit(model, device.info.limits):
         made_for = model.device.identity.device_name
         raise DeviceError(f"it was made for {made_for}, and {fault}; precompile it again for {device}")
-    if obstacle := device.compiler.obstacle(device.adapter):
+    obstacle = device.compiler.obstacle(device.adapter)
+    if obstacle and not all(device.compiler.lasting(program).binary for program in model.programs):
         raise DeviceError(obstacle)
 
 

@@ -39,12 +39,12 @@ def serve(descriptor: int, folder: str) -> None:
         answers.flush()
 
 
-def _open(driver: str, index: int | None, info: DeviceInfo) -> Device:
-    """Without an index no driver starts, so any number of workers may compile for a card that admits one process."""
-    if index is None:
+def _open(driver: str, spec: str | None, info: DeviceInfo) -> Device:
+    """Without a spec no driver starts, so any number of workers may compile for a card that admits one process."""
+    if spec is None:
         return absent_device(drivers()[driver], info)
-    found = next(best_matches(str(index)), None)
-    if not found or found.driver.name != driver:
+    found = next(best_matches(spec), None)
+    if not found:
         raise DeviceError(f"a new process does not see the device {info.identity.device_name}")
     device = Device(found.adapter, info)
     with (backend := device.backend()).active():

@@ -43,6 +43,11 @@ _EXIT_TIMEOUT = 5.0
 _LOG_TAIL = 1500
 
 
+def opens_device(device: Device) -> bool:
+    """Whether its workers do."""
+    return device.compiler.uses_device and not device.absent
+
+
 class Worker:
     """Has a private driver cache, so that it neither gains from earlier builds nor packs their leftovers.
 
@@ -70,8 +75,8 @@ class Worker:
         except OSError as error:
             raise DeviceError(f"the compiling process cannot start ({error}); is TMPDIR writable?") from error
         self._channel, self._started, self._process = Channel(process), False, process
-        index = self.device.index if self.device.compiler.needs_device else None
-        self._channel.send((self.device.driver.name, index, self.device.info))
+        spec = self.device.spec if opens_device(self.device) else None
+        self._channel.send((self.device.driver.name, spec, self.device.info))
 
     def call(self, function: Callable[Concatenate[Device, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Run the module-level `function(device, *args)` in the process. Its exceptions are raised here."""

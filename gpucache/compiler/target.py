@@ -11,13 +11,19 @@ class Target:
     limits: DeviceLimits
     features: frozenset[str] = frozenset()
     """What kernels may use beyond the standard: half_arithmetic, image_3d_writes, ptx, mma, wgmma, overlap,
-    and routines."""
+    and routines. Vulkan's are those of its DeviceLimits."""
     precision: str = "fp32"
     storage: str = "auto"
 
     @property
     def gpu(self) -> bool:
-        return self.limits.gpu
+        """Whether it takes a GPU's kernels. Those for a CPU exist in OpenCL C alone."""
+        return self.limits.gpu or self.language is not Language.OPENCL_C
+
+    @property
+    def overlaps(self) -> bool:
+        """Whether a kernel may start before the one before it has ended."""
+        return self.gpu and "overlap" in self.features
 
     @property
     def has_routines(self) -> bool:

@@ -6,6 +6,7 @@ first cannot compile, or if the cache has entries that may be its own.
 
 from gpucache.build.rebuild import check_fit
 from gpucache.cache.tiers import Tiers
+from gpucache.errors import UnsupportedError
 from gpucache.loading.lookup import Candidate, Lookup
 from gpucache.loading.request import Request
 from gpucache.loading.resolution import best_hit
@@ -25,7 +26,7 @@ def best_lookup(request: Request, tiers: Tiers, timed: Stopwatch) -> Lookup:
         if request.file:
             device = asked.suited_to(request.file.model())
         elif not request.suits(asked):
-            device = next(filter(request.suits, asked.fallbacks()), asked)
+            device = _suited(request, asked)
     first = Lookup(request, recipe, device, asked, tiers, timed)
     if request.file or not device.adapter.uuid or best_hit(first) or not _worth_asking_others(first):
         return first
@@ -34,8 +35,19 @@ def best_lookup(request: Request, tiers: Tiers, timed: Stopwatch) -> Lookup:
     return max([first, *others], key=_prospects)
 
 
+def _suited(request: Request, asked: Device) -> Device:
+    """For a request that does not suit the device. Raises UnsupportedError where its driver cannot make do."""
+    if asked.driver.interchangeable:
+        return next(filter(request.suits, asked.fallbacks()), asked)
+    if (wanted := _left_to_us(request)) and (found := next(filter(request.suits, best_matches(wanted)), None)):
+        return found
+    if unsupported := request.unsupported(asked):
+        raise UnsupportedError(f"{asked} cannot have {unsupported}; use an OpenCL device")
+    return asked
+
+
 def _worth_asking_others(first: Lookup) -> bool:
-    if not first.obstacle and not _left_to_us(first.request):
+    if not _left_to_us(first.request) and not (first.obstacle and first.device.driver.interchangeable):
         return False
     lacks_compiler = first.obstacle and not first.request.obstacle
     with first.timed("lookup"):
@@ -46,15 +58,21 @@ def _worth_asking_others(first: Lookup) -> bool:
 def _others(first: Lookup) -> list[Device]:
     """The same hardware, and the GPU that each driver would choose by itself, whose entries must still be found."""
     request, device = first.request, first.device
-    found = list(filter(None, map(device.through, drivers().values())))
-    found += best_matches("gpu") if _left_to_us(request) else []
+    if wanted := _left_to_us(request):
+        # An entry for a CPU is no reason to leave a GPU idle, unless nothing can be compiled for that.
+        found = [*filter(None, map(device.through, drivers().values()))]
+        found += best_matches(wanted if first.obstacle and not device.driver.interchangeable else "gpu")
+    else:
+        found = [*filter(None, (device.through(each) for each in drivers().values() if each.interchangeable))]
     # Where nothing may be compiled, an entry that ignores `executor` is better than none.
     fit = found if request.obstacle else filter(request.suits, found)
     return [other for other in dict.fromkeys(fit) if other is not device]
 
 
-def _left_to_us(request: Request) -> bool:
-    return (request.device is None or isinstance(request.device, str)) and wanted_device(request.device) in ANY_GPU
+def _left_to_us(request: Request) -> str:
+    """The text for the device, if that leaves the choice of the driver to us. Otherwise empty."""
+    wanted = wanted_device(request.device) if request.device is None or isinstance(request.device, str) else ""
+    return wanted if wanted in ANY_GPU else ""
 
 
 def _prospects(lookup: Lookup) -> tuple[bool, ...]:

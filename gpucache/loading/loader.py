@@ -1,6 +1,7 @@
 """Acts on a load's resolution. Whatever it builds is encoded, and then takes the path of a hit."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from gpucache.loading.contents import Contents, open_contents
 from gpucache.loading.lookup import Cached, Lookup
 from gpucache.loading.resolution import Compile, Hit, Miss, Outcome, Rebuild, Resolution, resolve, resolve_hit
 from gpucache_runtime import BinaryRefused, Session
-from gpucache_schema import CompiledModel
+from gpucache_schema import CompiledModel, Payload
 from gpucache_schema.codec import Parts, encode_parts, join
 
 
@@ -92,10 +93,23 @@ class Loader:
                     parts = self._tiers.store.parts(entry)
         model, parts = self._decode(entry, parts)
         session = self._bind(model, parts)
+        if session and stored and tier.origin != "layer":
+            self._keep_recompiled(entry, parts, model, session)
         saved = max(entry.seconds - sum(self._timed.seconds.values()), 0)
         with self._timed("count"):
             self._tiers.count(lambda usage: usage.hit(entry.id, saved))
         return Loaded(session, parts, Outcome("hit", remark, tier.origin, entry.id if stored else "", model), 0)
+
+    def _keep_recompiled(self, entry: Entry, parts: Parts, model: CompiledModel, session: Session) -> None:
+        """Store what the driver had to compile, as for a target's entry, so that the next hit is free."""
+        programs = list(model.programs)
+        for index, (binary_format, binary) in session.recompiled.items():
+            programs[index] = replace(programs[index], format=binary_format, binary=Payload.of(binary))
+        # Only a better format counts. A driver that never finds its own pipelines would have every load write.
+        if any(new.format is not old.format for new, old in zip(programs, model.programs, strict=True)):
+            renewed = replace(entry.decode(parts), programs=tuple(programs))
+            encoded = encode_parts(renewed)
+            self._store(Entry.of(renewed, encoded, entry.label, entry.seconds), encoded, {})
 
     def _rebuild(self, rebuild: Rebuild, memo: CacheMemo) -> Loaded:
         old = rebuild.candidate.entry

@@ -51,14 +51,20 @@ class Request:
 
     def suits(self, device: Device) -> bool:
         """False if it asks for what only another driver could do."""
+        own = self.executor in ("auto", device.driver.name)
+        faster = device.driver.interchangeable and not is_slower(self.executor, than=device.driver)
+        return (own or faster) and not self.unsupported(device)
+
+    def unsupported(self, device: Device) -> str:
+        """What it asks for that the device's driver lacks. Empty if nothing."""
         graph = self.source if isinstance(self.source, GraphSource) else None
         images = self.recipe.storage not in ("auto", "buffer") or (graph and graph.has_images)
         users_code = self.custom_ops or (graph and graph.has_users_code)
         if images and not any(device.info.limits.image_2d_size):
-            return False
+            return "image storages"
         if users_code and device.driver.language is not Language.OPENCL_C:
-            return False
-        return not is_slower(self.executor, than=device.driver)
+            return "a CustomOp, whose code is OpenCL C"
+        return ""
 
     @cached_property
     def obstacle(self) -> str:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import functools
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, TypeAlias
 
 from gpucache_runtime import opencl_compat
-from gpucache_runtime.device_text import wanted_device
+from gpucache_runtime.device_text import ANY_GPU, wanted_device
 from gpucache_runtime.drivers import registry
 from gpucache_runtime.drivers.absent import AbsentAdapter
 from gpucache_runtime.drivers.backend import Backend
@@ -17,7 +17,7 @@ from gpucache_runtime.drivers.protocol import Compiler, Driver
 from gpucache_runtime.errors import DeviceError
 from gpucache_runtime.forks import claim_driver
 from gpucache_runtime.limits import plausible
-from gpucache_runtime.ranking import Candidate, best
+from gpucache_runtime.ranking import Candidate, best, standing
 from gpucache_schema import CompiledModel, DeviceInfo
 
 DeviceSpec: TypeAlias = "str | int | Device | opencl_compat.Owner | None"
@@ -55,8 +55,16 @@ class Device(opencl_compat.OpenCLAttributes):
     @property
     def index(self) -> int:
         """The position in `devices()`. A sub-device has that of the device it was cut from."""
+        return self._position_among(_listed())
+
+    @property
+    def spec(self) -> str:
+        """A text such as "cuda:1", which names it without starting another driver."""
+        return f"{self.driver.name}:{self._position_among(devices_of(self.driver))}"
+
+    def _position_among(self, others: Iterable[Device]) -> int:
         place = self.driver, self.adapter.root
-        return next(n for n, device in enumerate(_listed()) if (device.driver, device.adapter.root) == place)
+        return next(n for n, device in enumerate(others) if (device.driver, device.adapter.root) == place)
 
     def through(self, driver: Driver) -> Device | None:
         """The same hardware as that driver sees it, if it does."""
@@ -80,7 +88,8 @@ class Device(opencl_compat.OpenCLAttributes):
 
         A slower driver cannot run a faster one's kernels, but its device still serves for the caller's memory.
         """
-        return self if registry.is_slower(self.driver.name, than=running.driver) else running
+        slower = registry.is_slower(self.driver.name, than=running.driver)
+        return self if slower and self.adapter.uuid == running.adapter.uuid else running
 
     def backend(self) -> Backend:
         return self.adapter.open(self.info.limits)
@@ -128,7 +137,7 @@ def require_driver() -> None:
 
 
 def find_device(spec: DeviceSpec = None) -> Device:
-    """The device that `spec` names, through the fastest driver that matches.
+    """The device that `spec` names, through the best driver that matches.
 
     That is "auto", "gpu", "cpu", a driver such as "cuda" or "cuda:1", a position in `devices()`, a part of a name or
     of a UUID, or the caller's pyopencl queue or context. None stands for GPUCACHE_DEVICE, or else "auto": the best
@@ -140,9 +149,18 @@ def find_device(spec: DeviceSpec = None) -> Device:
         adapter = opencl_compat.adapter_of(spec)
         return Device(adapter, adapter.info)
     wanted = wanted_device(spec)
-    if found := next(best_matches(wanted), None):
-        return found
-    raise DeviceError(_why_none(wanted))
+    found = []
+    for device in best_matches(wanted):
+        found.append(device)
+        if wanted not in ANY_GPU or device.driver is registry.fastest_driver() or all(standing(_candidate(device))):
+            break  # No other driver has a better one, so none is started.
+    if not found:
+        raise DeviceError(_why_none(wanted))
+    return max(found, key=lambda device: standing(_candidate(device)))
+
+
+def _candidate(device: Device) -> Candidate:
+    return Candidate(device.info, device.adapter.discrete, device.adapter.compiles_every_load)
 
 
 def best_matches(wanted: str) -> Iterator[Device]:
@@ -152,7 +170,7 @@ def best_matches(wanted: str) -> Iterator[Device]:
         return
     for driver in registry.drivers().values():
         if matching := _matching(driver, wanted):
-            yield matching[best([Candidate(device.info, device.adapter.discrete) for device in matching])]
+            yield matching[best(list(map(_candidate, matching)))]
 
 
 def _matching(driver: Driver, wanted: str) -> list[Device]:

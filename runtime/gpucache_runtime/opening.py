@@ -12,7 +12,7 @@ from gpucache_runtime.drivers.protocol import Driver
 from gpucache_runtime.errors import BinaryRefused, DeviceError, InputError
 from gpucache_runtime.memory import ChunkReader, ModelMemory
 from gpucache_runtime.sizes import Sizes
-from gpucache_schema import CompiledModel, DeviceIdentity, Lifetime, Payload
+from gpucache_schema import BinaryFormat, CompiledModel, DeviceIdentity, Lifetime, Payload
 from gpucache_schema.device import lacking_features
 
 EXECUTORS = ("auto", *registry.NAMES)
@@ -37,6 +37,8 @@ class Opener:
         if any(program.binary for program in model.programs):
             _check_device(model.device.identity, device)
         self._binaries = [program.binary.read() if program.binary else None for program in model.programs]
+        self.recompiled: dict[int, tuple[BinaryFormat, bytes]] = {}
+        """For each program that the driver said it had to compile, the binary that it then gave."""
         self._host_functions = host_functions(model, host)
         state = [tensor for tensor in model.tensors if model.regions[tensor.region].lifetime is Lifetime.STATE]
         self._first_values = {tensor.region: tensor.descriptor.data for tensor in state if tensor.descriptor.data}
@@ -85,13 +87,13 @@ class Opener:
 
     def _through(self, driver: Driver) -> Device:
         """The device as that driver sees it. Raises DeviceError if the model cannot run there."""
+        if obstacle := driver.obstacle(self._model):
+            raise DeviceError(obstacle)
         device = self._device.through(driver)
         if device is None:
             raise DeviceError(f"that driver does not see {self._device}")
         if device is not self._device and (self._device.external or self._arena is not None):
             raise DeviceError("the model is given a context or an arena of another driver")
-        if obstacle := driver.obstacle(self._model):
-            raise DeviceError(obstacle)
         return device
 
     def _bind(self, device: Device, read: ChunkReader = Payload.chunk_at) -> Binding:
@@ -104,6 +106,7 @@ class Opener:
                 memory = ModelMemory(model, backend, limits, arenas)
                 memory.upload(read)
                 programs = [backend.load(*pair) for pair in zip(model.programs, self._binaries, strict=True)]
+                self.recompiled = {n: built for n, each in enumerate(programs) if (built := backend.recompiled(each))}
                 return Binding(model, device, backend, memory, programs, self._host_functions, self._sizes)
         except BaseException:
             backend.close()

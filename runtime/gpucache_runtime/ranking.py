@@ -14,6 +14,7 @@ class Candidate(NamedTuple):
     info: DeviceInfo
     discrete: bool
     """Whether it has memory of its own."""
+    compiles_every_load: bool = False
 
 
 def best(candidates: Sequence[Candidate]) -> int:
@@ -25,6 +26,11 @@ def best(candidates: Sequence[Candidate]) -> int:
         # A compute unit is 8 lanes to one vendor and 128 to another, so their GPUs are compared by memory.
         rivals = {position: info for position, info in rivals.items() if _maker(info) == _maker(roomiest)}
     return max(rivals, key=lambda position: rivals[position].limits.compute_units)
+
+
+def standing(candidate: Candidate) -> tuple[bool, ...]:
+    """How the best devices of several drivers compare. They may be one GPU, so their sizes have no say."""
+    return *_kind(candidate), not candidate.compiles_every_load
 
 
 def _kind(candidate: Candidate) -> tuple[bool, bool, bool]:

@@ -63,6 +63,7 @@ class Session:
         with self._lock:
             self._binding = self._opener.open()
         self._closed = False
+        self.recompiled = self._opener.recompiled
         self.executor = self._binding.device.driver.name
 
     @property

@@ -107,8 +107,8 @@ class Slot:
         if not (here := self._home.through(tensor.device.driver)):
             raise InputError(f"{self.what} is on {self._home}, but was given a tensor on {tensor.device}")
         tensor.join(here, self.what)
-        if self._device in tensor.device.fallbacks():  # It is copied once, and not for every run.
-            tensor.move_to(self._device)
+        if registry.is_slower(self._device.driver.name, than=tensor.device.driver):
+            tensor.move_to(self._device)  # It is copied once, and not for every run.
 
     def _usable(self, tensor: DeviceTensor) -> bool:
         return tensor.device.driver is self._device.driver and tensor.backend.is_aligned(tensor.allocation)

@@ -3,7 +3,7 @@
 import json
 import os
 from dataclasses import asdict, fields
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from gpucache_runtime.device import Device, devices_of
 from gpucache_runtime.drivers.absent import AbsentAdapter
@@ -76,7 +76,7 @@ def _record(kind: type[T], given: dict[str, Any]) -> T:
             sound = type(value) is field.type and str(value).isprintable()
         else:
             value = tuple(value)
-            sound = all(type(size) is int for size in value)
+            sound = all(type(item) is get_args(field.type)[0] and str(item).isprintable() for item in value)
         if not sound:
             raise ValueError(f"its {field.name} is {value!r}")
         values[field.name] = value

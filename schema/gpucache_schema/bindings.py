@@ -56,6 +56,10 @@ class BinaryFormat(object):
     CUBIN = 3
     # NVIDIA machine code that CUDA can launch too: no images, no %envreg.
     CUDA_CUBIN = 4
+    # Since format 2. An encoded Shaders without a pipeline cache, which the driver compiles on load.
+    SPIRV = 5
+    # Since format 2. An encoded Shaders with one.
+    PIPELINES = 6
 
 
 class SizeKind(object):
@@ -101,6 +105,7 @@ class AnyDescriptor(object):
     Program = 4
     Catalog = 5
     CompiledModel = 6
+    Shaders = 7
 
 
 # The facts that decide whether a binary may be given to a driver. Each is a part of the cache key.
@@ -386,8 +391,65 @@ class DeviceLimits(object):
             return self._tab.Get(flatbuffers.number_types.Int64Flags, o + self._tab.Pos)
         return 0
 
+    # The rest is there since format 2, and for Vulkan alone.
+    # DeviceLimits
+    def SubgroupSize(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(28))
+        if o != 0:
+            return self._tab.Get(flatbuffers.number_types.Int32Flags, o + self._tab.Pos)
+        return 0
+
+    # What kernels may use beyond Vulkan's minimum, such as "int64".
+    # DeviceLimits
+    def Features(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(30))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.String(a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 4))
+        return ""
+
+    # DeviceLimits
+    def FeaturesLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(30))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # DeviceLimits
+    def FeaturesIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(30))
+        return o == 0
+
+    # The rows, columns and depth of a cooperative product of halves. Empty without one.
+    # DeviceLimits
+    def MatrixShape(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(32))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.Get(flatbuffers.number_types.Int64Flags, a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 8))
+        return 0
+
+    # DeviceLimits
+    def MatrixShapeAsNumpy(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(32))
+        if o != 0:
+            return self._tab.GetVectorAsNumpy(flatbuffers.number_types.Int64Flags, o)
+        return 0
+
+    # DeviceLimits
+    def MatrixShapeLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(32))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # DeviceLimits
+    def MatrixShapeIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(32))
+        return o == 0
+
 def DeviceLimitsStart(builder):
-    builder.StartObject(12)
+    builder.StartObject(15)
 
 def DeviceLimitsAddGpu(builder, gpu):
     builder.PrependBoolSlot(0, gpu, 0)
@@ -430,6 +492,21 @@ def DeviceLimitsStartImage3dSizeVector(builder, numElems):
 
 def DeviceLimitsAddImageArraySize(builder, imageArraySize):
     builder.PrependInt64Slot(11, imageArraySize, 0)
+
+def DeviceLimitsAddSubgroupSize(builder, subgroupSize):
+    builder.PrependInt32Slot(12, subgroupSize, 0)
+
+def DeviceLimitsAddFeatures(builder, features):
+    builder.PrependUOffsetTRelativeSlot(13, flatbuffers.number_types.UOffsetTFlags.py_type(features), 0)
+
+def DeviceLimitsStartFeaturesVector(builder, numElems):
+    return builder.StartVector(4, numElems, 4)
+
+def DeviceLimitsAddMatrixShape(builder, matrixShape):
+    builder.PrependUOffsetTRelativeSlot(14, flatbuffers.number_types.UOffsetTFlags.py_type(matrixShape), 0)
+
+def DeviceLimitsStartMatrixShapeVector(builder, numElems):
+    return builder.StartVector(8, numElems, 8)
 
 def DeviceLimitsEnd(builder):
     return builder.EndObject()
@@ -3691,6 +3768,188 @@ def CompiledModelStartSizesVector(builder, numElems):
     return builder.StartVector(4, numElems, 4)
 
 def CompiledModelEnd(builder):
+    return builder.EndObject()
+
+
+
+# A kernel has 128 bytes of push constants, and no descriptors. The first 8 hold an int: the number of the dispatch's
+# first work group. Its arguments follow without gaps, each buffer as an address. If they need more room, they lie in
+# memory, and the address of that follows.
+class Shader(object):
+    __slots__ = ['_tab']
+
+    @classmethod
+    def GetRootAs(cls, buf, offset=0):
+        n = flatbuffers.encode.Get(flatbuffers.packer.uoffset, buf, offset)
+        x = Shader()
+        x.Init(buf, n + offset)
+        return x
+
+    @classmethod
+    def GetRootAsShader(cls, buf, offset=0):
+        """This method is deprecated. Please switch to GetRootAs."""
+        return cls.GetRootAs(buf, offset)
+    @classmethod
+    def ShaderBufferHasIdentifier(cls, buf, offset, size_prefixed=False):
+        return flatbuffers.util.BufferHasIdentifier(buf, offset, b"\x47\x50\x55\x4D", size_prefixed=size_prefixed)
+
+    # Shader
+    def Init(self, buf, pos):
+        self._tab = flatbuffers.table.Table(buf, pos)
+
+    # Shader
+    def Kernel(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(4))
+        if o != 0:
+            return self._tab.String(o + self._tab.Pos)
+        return None
+
+    # A SPIR-V module, whose entry point is "main".
+    # Shader
+    def Code(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.Get(flatbuffers.number_types.Uint8Flags, a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 1))
+        return 0
+
+    # Shader
+    def CodeAsNumpy(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
+        if o != 0:
+            return self._tab.GetVectorAsNumpy(flatbuffers.number_types.Uint8Flags, o)
+        return 0
+
+    # Shader
+    def CodeLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # Shader
+    def CodeIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
+        return o == 0
+
+    # Whether every subgroup must have all its invocations, as cooperative matrices need.
+    # Shader
+    def FullSubgroups(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(8))
+        if o != 0:
+            return bool(self._tab.Get(flatbuffers.number_types.BoolFlags, o + self._tab.Pos))
+        return False
+
+def ShaderStart(builder):
+    builder.StartObject(3)
+
+def ShaderAddKernel(builder, kernel):
+    builder.PrependUOffsetTRelativeSlot(0, flatbuffers.number_types.UOffsetTFlags.py_type(kernel), 0)
+
+def ShaderAddCode(builder, code):
+    builder.PrependUOffsetTRelativeSlot(1, flatbuffers.number_types.UOffsetTFlags.py_type(code), 0)
+
+def ShaderStartCodeVector(builder, numElems):
+    return builder.StartVector(1, numElems, 1)
+
+def ShaderAddFullSubgroups(builder, fullSubgroups):
+    builder.PrependBoolSlot(2, fullSubgroups, 0)
+
+def ShaderEnd(builder):
+    return builder.EndObject()
+
+
+
+class Shaders(object):
+    __slots__ = ['_tab']
+
+    @classmethod
+    def GetRootAs(cls, buf, offset=0):
+        n = flatbuffers.encode.Get(flatbuffers.packer.uoffset, buf, offset)
+        x = Shaders()
+        x.Init(buf, n + offset)
+        return x
+
+    @classmethod
+    def GetRootAsShaders(cls, buf, offset=0):
+        """This method is deprecated. Please switch to GetRootAs."""
+        return cls.GetRootAs(buf, offset)
+    @classmethod
+    def ShadersBufferHasIdentifier(cls, buf, offset, size_prefixed=False):
+        return flatbuffers.util.BufferHasIdentifier(buf, offset, b"\x47\x50\x55\x4D", size_prefixed=size_prefixed)
+
+    # Shaders
+    def Init(self, buf, pos):
+        self._tab = flatbuffers.table.Table(buf, pos)
+
+    # Shaders
+    def Shaders(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(4))
+        if o != 0:
+            x = self._tab.Vector(o)
+            x += flatbuffers.number_types.UOffsetTFlags.py_type(j) * 4
+            x = self._tab.Indirect(x)
+            obj = Shader()
+            obj.Init(self._tab.Bytes, x)
+            return obj
+        return None
+
+    # Shaders
+    def ShadersLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(4))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # Shaders
+    def ShadersIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(4))
+        return o == 0
+
+    # What vkGetPipelineCacheData gave. Empty if the device was absent, or its driver keeps nothing there.
+    # Shaders
+    def PipelineCache(self, j):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
+        if o != 0:
+            a = self._tab.Vector(o)
+            return self._tab.Get(flatbuffers.number_types.Uint8Flags, a + flatbuffers.number_types.UOffsetTFlags.py_type(j * 1))
+        return 0
+
+    # Shaders
+    def PipelineCacheAsNumpy(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
+        if o != 0:
+            return self._tab.GetVectorAsNumpy(flatbuffers.number_types.Uint8Flags, o)
+        return 0
+
+    # Shaders
+    def PipelineCacheLength(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
+        if o != 0:
+            return self._tab.VectorLen(o)
+        return 0
+
+    # Shaders
+    def PipelineCacheIsNone(self):
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
+        return o == 0
+
+def ShadersStart(builder):
+    builder.StartObject(2)
+
+def ShadersAddShaders(builder, shaders):
+    builder.PrependUOffsetTRelativeSlot(0, flatbuffers.number_types.UOffsetTFlags.py_type(shaders), 0)
+
+def ShadersStartShadersVector(builder, numElems):
+    return builder.StartVector(4, numElems, 4)
+
+def ShadersAddPipelineCache(builder, pipelineCache):
+    builder.PrependUOffsetTRelativeSlot(1, flatbuffers.number_types.UOffsetTFlags.py_type(pipelineCache), 0)
+
+def ShadersStartPipelineCacheVector(builder, numElems):
+    return builder.StartVector(1, numElems, 1)
+
+def ShadersEnd(builder):
     return builder.EndObject()
 
 

@@ -13,6 +13,7 @@ from gpucache_schema.model import Catalog, CompiledModel
 from gpucache_schema.operation import Arguments, Operation, Program
 from gpucache_schema.payload import DIGEST_SIZE, Bytes, ChunkSource, Payload
 from gpucache_schema.reader import Reader, malformed_as_error, vector
+from gpucache_schema.shaders import Shaders
 from gpucache_schema.tensor import TensorDescriptor
 from gpucache_schema.writer import Writer
 
@@ -20,7 +21,7 @@ FORMAT_VERSION = 2
 IDENTIFIER = b"GPUM"
 CHUNK_ALIGNMENT = 64
 
-Descriptor: TypeAlias = TensorDescriptor | Arguments | Operation | Program | Catalog | CompiledModel
+Descriptor: TypeAlias = TensorDescriptor | Arguments | Operation | Program | Catalog | CompiledModel | Shaders
 D = TypeVar("D", bound=Descriptor)
 
 

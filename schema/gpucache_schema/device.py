@@ -1,7 +1,8 @@
 """What is recorded of a device. fbs/device.fbs explains the fields."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from gpucache_schema.operation import SINCE_FORMAT_2
 from gpucache_schema.tensor import Storage, TensorDescriptor
 
 
@@ -43,6 +44,9 @@ class DeviceLimits:
     image_2d_size: tuple[int, ...] = (0, 0)
     image_3d_size: tuple[int, ...] = (0, 0, 0)
     image_array_size: int = 0
+    subgroup_size: int = field(default=0, metadata=SINCE_FORMAT_2)
+    features: tuple[str, ...] = field(default=(), metadata=SINCE_FORMAT_2)
+    matrix_shape: tuple[int, ...] = field(default=(), metadata=SINCE_FORMAT_2)
 
     def holds_image(self, tensor: TensorDescriptor) -> bool:
         """Whether a tensor with an image storage is within the limits of that kind of image."""

@@ -106,6 +106,8 @@ class BinaryFormat(IntEnum):
     SPECIALISED = 2
     CUBIN = 3
     CUDA_CUBIN = 4
+    SPIRV = 5
+    PIPELINES = 6
 
 
 @dataclass(frozen=True)

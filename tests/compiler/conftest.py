@@ -7,12 +7,12 @@ from gpucache_runtime.drivers.registry import drivers
 from support.graphs import DictMemo
 
 
-@pytest.fixture(scope="module", params=["opencl", "cuda"])
+@pytest.fixture(scope="module", params=["opencl", "cuda", "vulkan"])
 def device(request):
     """The default hardware, through each driver that has a compiler for it."""
     found = find_device().through(drivers()[request.param])
     if not found or found.compiler.obstacle(found.adapter):
-        pytest.skip("needs an NVIDIA GPU")
+        pytest.skip(f"{request.param} does not see the default device, or has no compiler")
     return found
 
 

@@ -13,7 +13,7 @@ from gpucache.compiler.schedule.scheduler import schedule
 from gpucache.compiler.target import Target
 from gpucache.compiler.variants import variants, write
 from gpucache_runtime import Device, Session, find_device
-from gpucache_runtime.opencl_compat import seen_by_opencl
+from gpucache_runtime.drivers.registry import drivers
 from gpucache_schema import CompiledModel, DataType, Recipe, TensorDescriptor, decode, encode
 
 
@@ -25,7 +25,8 @@ class DictMemo:
 
 
 def opencl_device():
-    return seen_by_opencl(find_device())
+    """The default hardware if OpenCL sees it, and otherwise OpenCL's best."""
+    return find_device().through(drivers()["opencl"]) or find_device("opencl")
 
 
 def small_gpu(device=None):

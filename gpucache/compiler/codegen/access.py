@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from gpucache.compiler.codegen import ctype
 from gpucache.compiler.codegen.index import Index, add, divide, times
-from gpucache.compiler.codegen.languages import Syntax
+from gpucache.compiler.codegen.languages.syntax import Syntax
 from gpucache_schema import DataType, Layout, Storage, TensorDescriptor
 from gpucache_schema.tensor import Slices
 

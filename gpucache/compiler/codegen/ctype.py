@@ -47,7 +47,10 @@ def narrowed(dtype: np.dtype[Any], width: int, expression: str) -> str:
         return expression
     if dtype.kind == "f":
         return f"ROUND_TO_HALF({width}, {expression})"
-    return convert("int", width, convert(stored(dtype), width, expression))
+    if dtype.kind == "u":
+        return f"(({expression}) & {np.iinfo(dtype).max})"
+    spare = 32 - 8 * dtype.itemsize
+    return f"(({expression}) << {spare} >> {spare})"
 
 
 def literal(number: float, dtype: np.dtype[Any], long_suffix: str) -> str:

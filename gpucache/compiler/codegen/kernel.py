@@ -11,6 +11,7 @@ from gpucache.compiler.codegen.access import Access
 from gpucache.compiler.codegen.includes import Macros
 from gpucache.compiler.codegen.index import Index, atom
 from gpucache.compiler.codegen.languages import SYNTAXES
+from gpucache.compiler.codegen.languages.syntax import Head
 from gpucache.compiler.codegen.sizes import argument_name, c_size
 from gpucache.compiler.codegen.values import KERNEL_NAME, Values
 from gpucache.compiler.expressions.tree import Verbatim
@@ -94,22 +95,19 @@ class KernelWriter(Values):
         passed = [(parameter.type, parameter.name) for parameter in parameters]
         passed += [(ctype.register(value.dtype), name) for value, name in self.row_reductions.items()]
         shared = {"PARAMETERS": ", ".join(map(" ".join, passed)), "ARGUMENTS": ", ".join(name for _, name in passed)}
-        entry = ", ".join(" ".join(self.syntax.entry_parameter.format(**p._asdict()).split()) for p in parameters)
+        head = Head(KERNEL_NAME, parameters, self.parameters.arguments(), group_size, resident_groups, cluster)
         if is_routine := self._may_be_routine():
             launch["IS_ROUTINE"] = 1
-        head = (dispatcher.ROUTINE if is_routine else self.syntax.kernel).format(
-            name=KERNEL_NAME, group_size=group_size, resident_groups=resident_groups, parameters=entry
-        )
-        if cluster > 1:
-            head = head.replace(KERNEL_NAME, f"__cluster_dims__({cluster}) {KERNEL_NAME}")
-        names = {"KERNEL": head, "OWN(name)": f"{KERNEL_NAME}_##name"}
+        names = {"KERNEL": dispatcher.routine(head) if is_routine else self.syntax.kernel(head)}
+        names["OWN(name)"] = f"{KERNEL_NAME}_##name"
         definitions = "\n".join(includes.define(shared))
         functions = "\n".join([definitions, *self.functions, *includes.undefine(definitions)])
         body = includes.scoped(file, {**given, **shared, **launch, **names}, repeated)
         name = f"{PurePath(file).stem}_{blake3((functions + body).encode()).hexdigest(6)}"
         grid = min(max(high(groups), 1), MAX_WORK_ITEMS // group_size) * group_size, 1, 1
-        operation = Operation(name, self.parameters.arguments(), grid, (group_size, 1, 1))
-        preludes = (*map(includes.prelude, self.parameters.preludes()), *self.preludes)
+        operation = Operation(name, head.arguments, grid, (group_size, 1, 1))
+        files = [*self.parameters.preludes(), *self.syntax.further_preludes(functions + body, self.target)]
+        preludes = (*map(includes.prelude, files), *self.preludes)
         texts = functions.replace(KERNEL_NAME, name), body.replace(KERNEL_NAME, name)
         return Kernel(operation, preludes, *texts, groups, self.parameters.sizes, is_routine)
 
@@ -216,11 +214,12 @@ class KernelWriter(Values):
 
 def program(kernels: Sequence[Kernel], target: Target) -> Program:
     """Users' code lies in preludes and functions. All of that comes before the first body, and so before its macros."""
-    syntax, overlap = SYNTAXES[target.language], target.gpu and "overlap" in target.features
-    ptx = overlap or (target.gpu and "ptx" in target.features)
-    parts = [includes.prelude(syntax.prelude, {"GPU": target.gpu, "PTX": ptx, "OVERLAP": overlap, "HALF": target.half})]
+    syntax = SYNTAXES[target.language]
+    parts = [includes.prelude(syntax.prelude, syntax.settings(target))]
     parts += dict.fromkeys(prelude for kernel in kernels for prelude in kernel.preludes)
     parts += [kernel.functions for kernel in kernels] + [kernel.body for kernel in kernels]
     if routines := [kernel.operation for kernel in kernels if kernel.is_routine]:
         parts.append(dispatcher.source(routines))
-    return Program("\n\n".join([*parts, syntax.ending]), syntax.options, language=target.language, overlaps=overlap)
+    return Program(
+        "\n\n".join([*parts, syntax.ending]), syntax.options, language=target.language, overlaps=target.overlaps
+    )

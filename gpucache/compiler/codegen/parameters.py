@@ -1,23 +1,17 @@
 """Collects a kernel's parameters as its text asks for them, so that unused arguments never appear."""
 
 from collections.abc import Hashable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpucache.compiler.codegen import ctype
 from gpucache.compiler.codegen.access import Access
-from gpucache.compiler.codegen.languages import Syntax
+from gpucache.compiler.codegen.languages.syntax import Parameter, Syntax
 from gpucache.compiler.schedule.jobs import Slot
 from gpucache.compiler.sizes import Size
 from gpucache_schema import Arguments, DataObject, FloatScalar, IntScalar, Storage, TensorDescriptor, TensorRef
-
-
-class Parameter(NamedTuple):
-    type: str
-    name: str
-    qualifier: str = ""
 
 
 class Parameters:

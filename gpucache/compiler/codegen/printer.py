@@ -77,11 +77,14 @@ class Printer:
 
     def _code(self, node: Expr) -> Code:
         if isinstance(node, tree.Constant):
-            text = ctype.literal(node.value, node.dtype, self.long_suffix)
+            text = self._literal(node)
             return Code(text, BINDING["prefix" if text.startswith("-") else "name"])
         if node in self._names or self._uses[node] > 1:
             return Code(self._name(node))
         return self._spell(node)
+
+    def _literal(self, node: tree.Constant) -> str:
+        return ctype.literal(node.value, node.dtype, self.long_suffix)
 
     def _name(self, node: Expr) -> str:
         if isinstance(node, tree.Constant):

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpucache.build.binaries import build_binary
-from gpucache.build.worker import Worker
+from gpucache.build.worker import Worker, opens_device
 from gpucache.compiler.codegen.assembly import assemble
 from gpucache.compiler.ir import Value
 from gpucache.compiler.schedule import storage
@@ -76,7 +76,7 @@ def prepare(worker: Worker, key: str, trial: CompiledModel, precision: str) -> T
     if device.adapter.uuid:
         binary_format, binary = worker.call(build_binary, trial.programs[0], list(trials(trial, 0).values()))
         trial = replace(trial, programs=(replace(trial.programs[0], format=binary_format, binary=Payload.of(binary)),))
-    if not device.compiler.needs_device:
+    if not opens_device(device):
         return partial(_measure, _open(device, trial), TOLERANCES[precision])
     worker.call(_open_in_worker, key, encode(trial))
     return partial(worker.call, _measure_in_worker, key, TOLERANCES[precision])

@@ -10,7 +10,7 @@ class AbsentAdapter:
     """An Adapter that can be compiled for, if its driver's compiler needs no device."""
 
     handle = root = None
-    external, discrete, uuid = False, True, ""
+    external, compiles_every_load, discrete, uuid = False, False, True, ""
 
     def __init__(self, driver: Driver, info: DeviceInfo) -> None:
         self.driver, self.info = driver, info

@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeAlias
 from numpy.typing import NDArray
 
 from gpucache_runtime.errors import DeviceError
-from gpucache_schema import Arguments, Operation, Program, TensorDescriptor
+from gpucache_schema import Arguments, BinaryFormat, Operation, Program, TensorDescriptor
 from gpucache_schema.payload import Bytes
 
 Memory: TypeAlias = Any
@@ -77,6 +77,9 @@ class Backend(Protocol):
 
     def load(self, program: Program, binary: bytes | None) -> Any:
         """From the binary, or without one from the source."""
+
+    def recompiled(self, program: Any) -> tuple[BinaryFormat, bytes] | None:
+        """If the driver says that `load` had to compile: the binary that would spare it most of that."""
 
     def launch(self, program: Any, operation: Operation, memories: Sequence[Memory]) -> Any:
         """A Launch. `memories` are those of the refs and then of the objects."""

@@ -16,6 +16,8 @@ class Driver(Protocol):
     language: Language
     """That of the kernels which are compiled for its devices."""
     only_gpus: bool
+    interchangeable: bool
+    """Whether another such driver of the same hardware may serve a load that names this one."""
 
     @property
     def compiler(self) -> Compiler: ...
@@ -52,6 +54,10 @@ class Adapter(Protocol):
     """Whether the caller brought the context."""
 
     @property
+    def compiles_every_load(self) -> bool:
+        """Whether it is known to, whatever is stored. Another driver of the same GPU is then the better one."""
+
+    @property
     def info(self) -> DeviceInfo: ...
 
     @property
@@ -74,7 +80,9 @@ class Compiler(Protocol):
     """Each method takes one of its driver's adapters. Those that build are called in a worker process."""
 
     needs_device: bool
-    """Whether building opens the device. If not, an adapter may be an absent one."""
+    """If not, an adapter may be an absent one."""
+    uses_device: bool
+    """Whether building opens a device that is here."""
 
     def obstacle(self, adapter: Any) -> str:
         """Why nothing can be built, and what to install. Empty if it can."""
@@ -87,6 +95,9 @@ class Compiler(Protocol):
 
     def probes(self, adapter: Any) -> Mapping[str, Program]:
         """More features, each of which is there if its program builds. Their sources can be joined."""
+
+    def lasting(self, program: Program) -> Program:
+        """As much of a built program as outlives a driver update. If that has a binary, `build` needs no compiler."""
 
     def build(
         self, adapter: Any, limits: DeviceLimits, program: Program, trials: Sequence[Trial]

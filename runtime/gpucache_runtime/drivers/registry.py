@@ -4,13 +4,13 @@ import functools
 
 from gpucache_runtime.drivers.protocol import Driver
 
-NAMES = ("opencl", "cuda")
+NAMES = ("opencl", "cuda", "vulkan")
 """In the order in which their devices are listed. A new one goes last, so that no device's position changes."""
 NO_DEVICE = (
-    "no OpenCL driver was found, and no CUDA card; install your GPU's driver, "
+    "no OpenCL driver was found, no CUDA card and no Vulkan device; install your GPU's driver, "
     "or gpucache's `cpu` extra (`pip install pocl-binary-distribution`) to run on the processor"
 )
-NO_GPU = "there is no GPU with an OpenCL driver or a CUDA driver"
+NO_GPU = "there is no GPU with a driver for OpenCL, CUDA or Vulkan"
 
 
 @functools.cache
@@ -18,8 +18,9 @@ def drivers() -> dict[str, Driver]:
     """By name. Where several can run a model on one device, the first is the fastest."""
     from gpucache_runtime.drivers.cuda.driver import CudaDriver
     from gpucache_runtime.drivers.opencl.driver import OpenCLDriver
+    from gpucache_runtime.drivers.vulkan.driver import VulkanDriver
 
-    found: list[Driver] = [CudaDriver(), OpenCLDriver()]
+    found: list[Driver] = [CudaDriver(), OpenCLDriver(), VulkanDriver()]
     return {driver.name: driver for driver in found}
 
 

@@ -104,6 +104,9 @@ class CudaBackend:
             raise BinaryRefused(f"the driver refused the compiled program ({error})") from error
         return Module(handle, overlaps=program.overlaps)
 
+    def recompiled(self, program: Module) -> None:
+        """A cubin is machine code."""
+
     def launch(self, program: Module, operation: Operation, memories: Sequence[Pointer]) -> GraphLaunch:
         return GraphLaunch(program, operation, [memory.address for memory in memories])
 

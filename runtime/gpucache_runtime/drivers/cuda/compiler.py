@@ -12,7 +12,7 @@ _INSTALL = "install gpucache's `cuda` extra (`pip install nvidia-cuda-nvrtc-cu12
 
 
 class CudaCompiler:
-    needs_device = False
+    needs_device = uses_device = False
 
     def obstacle(self, adapter: Adapter) -> str:
         try:
@@ -31,6 +31,9 @@ class CudaCompiler:
 
     def probes(self, adapter: Adapter) -> Mapping[str, Program]:
         return {}
+
+    def lasting(self, program: Program) -> Program:
+        return program.without_binary()
 
     def build(
         self, adapter: Adapter, limits: DeviceLimits, program: Program, trials: Sequence[Trial]

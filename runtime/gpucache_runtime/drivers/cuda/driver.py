@@ -28,7 +28,7 @@ _MULTIPROCESSORS, _INTEGRATED, _MAJOR, _MINOR = 16, 18, 75, 76
 class CudaDriver:
     name = "cuda"
     language = Language.CUDA_C
-    only_gpus = True
+    only_gpus = interchangeable = True
 
     @functools.cached_property
     def compiler(self) -> Compiler:
@@ -73,7 +73,7 @@ class CudaDriver:
 
 
 class CudaAdapter:
-    external = False
+    external = compiles_every_load = False
 
     def __init__(self, driver: Driver, ordinal: int) -> None:
         self.driver, self.handle = driver, ordinal

@@ -49,11 +49,16 @@ class OpenCLAdapter:
 
     @functools.cached_property
     def uuid(self) -> str:
-        if not self.is_nvidia:
+        if not self.is_nvidia and not (self.info.limits.gpu and "cl_khr_device_uuid" in self.handle.extensions.split()):
             return ""
         data = create_string_buffer(16)
         failed = api.clGetDeviceInfo(c_void_p(self.handle.int_ptr), _UUID_KHR, c_size_t(len(data)), data, None)
         return "" if failed else uuid_text(data.raw)
+
+    @property
+    def compiles_every_load(self) -> bool:
+        """Mesa's program binaries are not machine code."""
+        return self.info.identity.platform_name in ("rusticl", "Clover")
 
     @property
     def is_nvidia(self) -> bool:

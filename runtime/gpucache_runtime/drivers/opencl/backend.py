@@ -88,6 +88,9 @@ class OpenCLBackend:
     def load(self, program: Program, binary: bytes | None) -> cl.Program:
         return build(self.queue, program, binary)
 
+    def recompiled(self, program: cl.Program) -> None:
+        """OpenCL does not say."""
+
     def launch(self, program: cl.Program, operation: Operation, memories: Sequence[Memory]) -> Routine | KernelLaunch:
         return (Routine if operation.routine else KernelLaunch)(program, operation, memories)
 

@@ -28,7 +28,7 @@ _NO_TOOLCHAIN = (
 
 
 class OpenCLCompiler:
-    needs_device = True
+    needs_device = uses_device = True
 
     def obstacle(self, adapter: OpenCLAdapter) -> str:
         return ""
@@ -45,6 +45,9 @@ class OpenCLCompiler:
         """NVIDIA lists less than it can do. Other drivers are never shown inline PTX."""
         files = sorted(Path(__file__).with_name("probes").glob("*.cl")) if adapter.is_nvidia else []
         return {file.stem: Program(file.read_text(encoding="utf-8"), "-w") for file in files}
+
+    def lasting(self, program: Program) -> Program:
+        return program.without_binary()
 
     def build(
         self, adapter: OpenCLAdapter, limits: DeviceLimits, program: Program, trials: Sequence[Trial]

@@ -17,6 +17,7 @@ class OpenCLDriver:
     name = "opencl"
     language = Language.OPENCL_C
     only_gpus = False
+    interchangeable = True
 
     @functools.cached_property
     def compiler(self) -> Compiler:
