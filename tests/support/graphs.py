@@ -29,10 +29,16 @@ def opencl_device():
     return find_device().through(drivers()["opencl"]) or find_device("opencl")
 
 
+def source_device():
+    """The default device, as the driver sees it that the tests' source is written for unless they name one."""
+    return find_device() if find_device().driver.name == "vulkan" else opencl_device()
+
+
 def small_gpu(device=None):
     """The device, passed off as a GPU with 256 work items and 16 KiB of local memory."""
-    device = device or opencl_device()
-    limits = replace(device.info.limits, gpu=True, work_group_size=256, local_memory=16 << 10, compute_units=8)
+    device = device or source_device()
+    items = min(device.info.limits.work_group_size, 256)
+    limits = replace(device.info.limits, gpu=True, work_group_size=items, local_memory=16 << 10, compute_units=8)
     return Device(device.adapter, replace(device.info, limits=limits))
 
 
@@ -43,6 +49,7 @@ def first(options):
 def source_only(graph, device, pick=first, features=frozenset(), language=None, **recipe):
     """The model without binaries, with the variants that `pick` chooses."""
     info, recipe = device.target, Recipe(**recipe)
+    features = features | frozenset(info.limits.features)
     target = Target(language or device.driver.language, info.limits, features, recipe.precision, recipe.storage)
     optimise(graph, target)
     plan = schedule(graph, target)
@@ -81,7 +88,7 @@ class Cases:
         return Graph([Function("", 0, self.inputs, self.outputs, self.b.block)], self.variables)
 
     def source_only(self, device=None, pick=first, features=frozenset(), language=None, **recipe):
-        return source_only(self.graph(), device or opencl_device(), pick, features, language, **recipe)
+        return source_only(self.graph(), device or source_device(), pick, features, language, **recipe)
 
     def compile(self, device=None, memo=None, **recipe):
         return compile_graph(self.graph, Recipe(**recipe), device or find_device(), memo or DictMemo())[0]

@@ -17,7 +17,7 @@ _FUNCTIONS = re.compile(r"\bdialect_")
 
 class SlangPrinter(Printer):
     unroll = "[unroll]"
-    own_functions = frozenset((*SINES, "atan2", "clz", "expm1", "fmod", "hypot", "log", "pow", "round", "tanh"))
+    own_functions = frozenset((*SINES, "atan2", "clz", "exp", "expm1", "fma", "fmod", "hypot", "log", "pow", "round", "tanh"))
 
     def _literal(self, node: tree.Constant) -> str:
         if node.dtype == tree.DOUBLE and (text := super()._literal(node))[-1].isdigit():
@@ -40,8 +40,8 @@ class Slang(Syntax):
     printer = SlangPrinter
     input = output = "{type}_buffer"
     widest_vector = 4
-    # The driver optimises anyway. The warning is of an #undef of a macro that an #if left out.
-    options = "-O0 -warnings-disable 15401"
+    # The driver optimises anyway. The warnings are of an #undef of what an #if left out, and of C's conversions.
+    options = "-O0 -warnings-disable 15401,30081"
 
     def kernel(self, head: Head) -> str:
         """The entry point takes the arguments as gpucache_schema.push_constants has them, and calls the body."""

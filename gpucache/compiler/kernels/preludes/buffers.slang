@@ -83,7 +83,10 @@ DEFINE_SHORTS(ushort_buffer, int, unpack_ushorts, pack_shorts)
 // Halves in memory
 
 #if HALF_ARITHMETIC
-INLINE uint pack_halves(float2 x) { const half2 pair = (half2)x; return spirv_asm { result:$$uint = OpBitcast $pair }; }
+// Without the decoration, a driver may drop a rounding whose result is widened again.
+INLINE uint pack_halves(float2 x) {
+  return spirv_asm { %pair:$$half2 = OpFConvert $x; OpDecorate %pair NoContraction; result:$$uint = OpBitcast %pair };
+}
 #else
 // Vulkan's own packing may round toward zero. In integers, an unwanted 13 bits and more are rounded to even.
 INLINE uint half_bits(float x) {

@@ -5,17 +5,18 @@
 #define DEFINE_LONG(T, High, Other) \
   struct T { \
     uint low, high; \
+    INLINE __init() { low = high = 0; } \
     INLINE __init(uint low, uint high) { this.low = low; this.high = high; } \
-    __implicit_conversion(100) INLINE __init(int x) { low = x; high = x >> 31; } \
+    INLINE __implicit_conversion(100) __init(int x) { low = x; high = x >> 31; } \
     INLINE __init(uint x) { low = x; high = 0; } \
     INLINE __init(bool x) { low = x ? 1 : 0; high = 0; } \
     INLINE __init(Other x) { low = x.low; high = x.high; } \
     INLINE __init(float x) { this = with_sign(T(truncated(abs(x))), x < 0); } \
     property bool negative { INLINE get { return (High)high < 0; } } \
-  } \
+  }; \
   INLINE T operator+(T x, T y) { const uint low = x.low + y.low; return T(low, x.high + y.high + (uint)(low < x.low)); } \
   INLINE T operator-(T x, T y) { return T(x.low - y.low, x.high - y.high - (uint)(x.low < y.low)); } \
-  __prefix INLINE T operator-(T x) { return T(0) - x; } \
+  INLINE __prefix T operator-(T x) { return T(0) - x; } \
   INLINE T operator*(T x, T y) { const Words lows = whole_product(x.low, y.low); return T(lows.low, lows.high + x.low * y.high + x.high * y.low); } \
   INLINE T operator&(T x, T y) { return T(x.low & y.low, x.high & y.high); } \
   INLINE T operator|(T x, T y) { return T(x.low | y.low, x.high | y.high); } \
@@ -83,19 +84,20 @@ INLINE float nearest_float(ulong x) {
 #define DEFINE_LONGS(T, n) \
   struct T##n { \
     T lanes[n]; \
-    __implicit_conversion(200) INLINE __init(T x) { [ForceUnroll] for (int i = 0; i < n; i++) lanes[i] = x; } \
-    __implicit_conversion(300) INLINE __init(int x) { this = T##n(T(x)); } \
+    INLINE __init() { this = T##n(T()); } \
+    INLINE __implicit_conversion(200) __init(T x) { [ForceUnroll] for (int i = 0; i < n; i++) lanes[i] = x; } \
+    INLINE __implicit_conversion(300) __init(int x) { this = T##n(T(x)); } \
     INLINE __init(bool##n x) { [ForceUnroll] for (int i = 0; i < n; i++) lanes[i] = T(x[i]); } \
     INLINE __init(JOIN_TOKENS(LANES_, n)(T)) { lanes = { JOIN_TOKENS(LANES_, n)() }; } \
     __subscript(int i) -> T { INLINE get { return lanes[i]; } INLINE set { lanes[i] = newValue; } } \
-  } \
+  }; \
   LONG_CONVERSIONS(T, n, int) LONG_CONVERSIONS(T, n, uint) LONG_CONVERSIONS(T, n, float) \
   LONG_OPERATOR(T, T, n, +) LONG_OPERATOR(T, T, n, -) LONG_OPERATOR(T, T, n, *) LONG_OPERATOR(T, T, n, /) \
   LONG_OPERATOR(T, T, n, %) LONG_OPERATOR(T, T, n, &) LONG_OPERATOR(T, T, n, |) LONG_OPERATOR(T, T, n, ^) \
   LONG_OPERATOR(T, T, n, <<) LONG_OPERATOR(T, T, n, >>) \
   LONG_OPERATOR(bool, T, n, <) LONG_OPERATOR(bool, T, n, <=) LONG_OPERATOR(bool, T, n, ==) \
   LONG_OPERATOR(bool, T, n, >) LONG_OPERATOR(bool, T, n, >=) LONG_OPERATOR(bool, T, n, !=) \
-  __prefix INLINE T##n operator-(T##n x) LANEWISE(T, n, -x[i]) \
+  INLINE __prefix T##n operator-(T##n x) LANEWISE(T, n, -x[i]) \
   INLINE void operator+=(inout T##n x, T##n y) { x = x + y; } \
   INLINE T##n min(T##n x, T##n y) LANEWISE(T, n, min(x[i], y[i])) \
   INLINE T##n max(T##n x, T##n y) LANEWISE(T, n, max(x[i], y[i])) \

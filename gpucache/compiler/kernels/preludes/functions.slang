@@ -6,11 +6,29 @@
 INLINE bool has_sign(float x) { return asint(x) < 0; }
 INLINE bool is_odd(float x) { return x == trunc(x) && x / 2 != trunc(x / 2); }
 
+// No driver may reorder it with the arithmetic around it.
+INLINE float difference(float x, float y) {
+  return spirv_asm { %d:$$float = OpFSub $x $y; OpDecorate %d NoContraction; result:$$float = OpCopyObject %d };
+}
+
+// The product of two such numbers is exact, and so are those with what they leave.
+INLINE float upper_digits(float x) { return asfloat(asint(x) & ~0xfff); }
+
+// Vulkan's own may round the product. This one is exact where z takes most of that away, as in a remainder.
+INLINE float dialect_fma(float x, float y, float z) {
+  const float2 upper = float2(upper_digits(x), upper_digits(y));
+  const float2 lower = float2(difference(x, upper.x), difference(y, upper.y));
+  const float rough = difference(difference(z, -upper.x * upper.y), -upper.x * lower.y);
+  const float fine = difference(difference(rough, -lower.x * upper.y), -lower.x * lower.y);
+  return abs(fine) < INFINITY ? fine : x * y + z;
+}
+
 INLINE int dialect_clz(int x) { return 31 - (int)firstbithigh((uint)x); }
 INLINE float dialect_round(float x) { return trunc(x) + copysign(abs(x - trunc(x)) >= 0.5f ? 1.0f : 0.0f, x); }
 
 INLINE float dialect_hypot(float x, float y) {
-  const float large = max(abs(x), abs(y)), scale = large > 0x1p60f ? 0x1p-70f : large < 0x1p-60f ? 0x1p70f : 1.0f;
+  const float large = max(abs(x), abs(y));
+  const float scale = large > 0x1p60f ? 0x1p-70f : large < 0x1p-60f ? 0x1p70f : 1.0f;
   const float2 sides = float2(x, y) * scale;
   return isinf(x) || isinf(y) ? INFINITY : sqrt(dot(sides, sides)) * (1 / scale);
 }
@@ -27,10 +45,22 @@ float dialect_fmod(float x, float y) {
 
 // Exponentials and logarithms
 
-INLINE float dialect_expm1(float x) {
-  const float tail = 1.0f / 24 + x * (1.0f / 120 + x * (1.0f / 720 + x * (1.0f / 5040)));
-  return abs(x) < 0.34f ? x + x * x * (0.5f + x * (1.0f / 6 + x * tail)) : exp(x) - 1;
+// e^r - 1, for an r within half of ln 2.
+INLINE float exponential_series(float r) {
+  const float tail = 1.0f / 24 + r * (1.0f / 120 + r * (1.0f / 720 + r * (1.0f / 5040)));
+  return r + r * r * (0.5f + r * (1.0f / 6 + r * tail));
 }
+
+// Whole multiples of ln 2 are taken off in two parts, and come back as two powers of 2, so that the result can overflow.
+INLINE float dialect_exp(float x) {
+  const float within = x < -104 ? -104 : x > 89 ? 89 : x;
+  const float whole = rint(within * 1.44269504f);
+  const float rest = 1 + exponential_series(difference(difference(within, whole * 0x1.63p-1f), whole * -0x1.bd0106p-13f));
+  const int first = (int)whole >> 1;
+  return difference(rest * asfloat(first + 127 << 23), 0) * asfloat((int)whole - first + 127 << 23);
+}
+
+INLINE float dialect_expm1(float x) { return abs(x) < 0.34f ? exponential_series(x) : dialect_exp(x) - 1; }
 
 INLINE float dialect_tanh(float x) {
   const float grown = dialect_expm1(2 * (abs(x) > 10 ? 10 : abs(x)));
@@ -52,11 +82,12 @@ INLINE float dialect_log(float x) {
 // The exponent's upper digits times the power of 2 are exact, and their whole part never reaches exp2.
 INLINE float dialect_pow(float x, float y) {
   const float2 parts = split_logarithm(abs(x));
-  const float upper = asfloat(asint(y) & ~0xfff), whole = rint(upper * parts.x);
-  const float rest = (upper * parts.x - whole) + ((y - upper) * parts.x + y * parts.y * 1.44269504f);
+  const float upper = upper_digits(y);
+  const float whole = rint(upper * parts.x);
+  const float rest = difference(upper * parts.x, whole) + (difference(y, upper) * parts.x + y * parts.y * 1.44269504f);
   const bool ordinary = x != 0 && abs(x) < INFINITY && abs(whole) < 126 && abs(y) < INFINITY;
-  const float size = ordinary ? exp2(rest) * asfloat((int)whole + 127 << 23) : exp(y * dialect_log(abs(x)));
-  if (y == 0 || x == 1 || (x == -1 && isinf(y))) return 1;
+  float size = ordinary ? exp2(rest) * asfloat((int)whole + 127 << 23) : exp(y * dialect_log(abs(x)));
+  if (y == 0 || x == 1 || (x == -1 && !isnan(y))) size = 1;
   return x < 0 && x > -INFINITY && y != trunc(y) ? NAN : has_sign(x) && is_odd(y) ? -size : size;
 }
 
@@ -119,7 +150,10 @@ INLINE float dialect_atan2(float y, float x) {
 
 UNARY(int, dialect_clz) UNARY(float, dialect_round) UNARY(float, dialect_expm1) UNARY(float, dialect_tanh)
 UNARY(float, dialect_log) UNARY(float, dialect_sin) UNARY(float, dialect_cos) UNARY(float, dialect_sinpi)
-UNARY(float, dialect_cospi) BINARY(dialect_hypot) BINARY(dialect_fmod) BINARY(dialect_pow) BINARY(dialect_atan2)
+UNARY(float, dialect_cospi) UNARY(float, dialect_exp)
+BINARY(dialect_hypot) BINARY(dialect_fmod) BINARY(dialect_pow) BINARY(dialect_atan2)
+INLINE float2 dialect_fma(float2 x, float2 y, float2 z) { return float2(dialect_fma(x.x, y.x, z.x), dialect_fma(x.y, y.y, z.y)); }
+INLINE float4 dialect_fma(float4 x, float4 y, float4 z) { return float4(dialect_fma(x.xy, y.xy, z.xy), dialect_fma(x.zw, y.zw, z.zw)); }
 
 #undef PI
 #undef UNARY
