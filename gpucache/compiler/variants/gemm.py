@@ -5,7 +5,16 @@ import functools
 from gpucache.compiler.ir.primitives import FEW_ROWS
 from gpucache.compiler.schedule.jobs import Job
 from gpucache.compiler.target import Target
-from gpucache.compiler.variants import gemm_cpu, gemm_gpu, gemm_mma, gemm_stored_cpu, gemm_wgmma, gemv_gpu, matrix_units
+from gpucache.compiler.variants import (
+    gemm_cooperative,
+    gemm_cpu,
+    gemm_gpu,
+    gemm_mma,
+    gemm_stored_cpu,
+    gemm_wgmma,
+    gemv_gpu,
+    matrix_units,
+)
 from gpucache.compiler.variants.product import Product
 from gpucache.compiler.variants.variant import Variant, shortlist
 
@@ -20,6 +29,10 @@ def variants(job: Job, target: Target) -> list[Variant]:
         copies = matrix_units.copies_rows(p, job)
         hopper = copies and gemm_wgmma.can_run(p, job, target)
         return _on_matrix_units(p, copies, hopper, target) or gemm_gpu.variants(p, target)
+    if gemm_cooperative.can_run(p, target):
+        # The general kernel can split the depth, which a small output may gain more from.
+        cooperative, general = gemm_cooperative.variants(p, target), gemm_gpu.variants(p, target)
+        return [*cooperative[:4], *general[:2], *cooperative[4:]]
     return gemm_gpu.variants(p, target)
 
 

@@ -17,7 +17,9 @@ _FUNCTIONS = re.compile(r"\bdialect_")
 
 class SlangPrinter(Printer):
     unroll = "[unroll]"
-    own_functions = frozenset((*SINES, "atan2", "clz", "exp", "expm1", "fma", "fmod", "hypot", "log", "pow", "round", "tanh"))
+    own_functions = frozenset(
+        (*SINES, "atan2", "clz", "exp", "expm1", "fma", "fmod", "hypot", "log", "pow", "round", "tanh")
+    )
 
     def _literal(self, node: tree.Constant) -> str:
         if node.dtype == tree.DOUBLE and (text := super()._literal(node))[-1].isdigit():

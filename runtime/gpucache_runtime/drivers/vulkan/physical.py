@@ -22,7 +22,13 @@ FEATURES = {
     "short_stores": ("shaderInt16", "storageBuffer16BitAccess"),
     "half_arithmetic": ("shaderFloat16", "shaderRoundingModeRTEFloat16"),
     "special_values": ("shaderSignedZeroInfNanPreserveFloat32",),
-    "cooperative_matrix": ("cooperativeMatrix", "vulkanMemoryModel", "computeFullSubgroups", "shaderFloat16"),
+    "cooperative_matrix": (
+        "cooperativeMatrix",
+        "computeFullSubgroups",
+        "shaderFloat16",
+        "vulkanMemoryModel",
+        "vulkanMemoryModelDeviceScope",
+    ),
 }
 """What kernels may use beyond Vulkan's minimum, and the features and properties that a device must report for it."""
 
