@@ -52,7 +52,7 @@ Folder = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 def main(device: str | None, only: str, skip: str, corpus: Path | None, destination: Path | None, **given: Any) -> None:
     found = find_device(device)
     gpu = found.info.limits.gpu
-    every = rows(gpu, given["tune"], given["half"])
+    every = rows(found, given["tune"], given["half"])
     if given["vit"] and not gpu:
         every.append(vit_row(given["vit"], given["tune"]))
     names = [row.name for row in every] + ["corpus"]
@@ -65,7 +65,7 @@ def main(device: str | None, only: str, skip: str, corpus: Path | None, destinat
         folder = given["keep"] or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
         meter = Meter(device, folder, given["seconds"], given["starts"], given["timeout"])
-        if "floor" not in skipped:
+        if "floor" not in skipped and found.driver.name != "vulkan":  # The rates are measured by OpenCL kernels.
             run["rates"] = attempt(meter.rates)
         jobs = given["jobs"] or (max(1, (os.cpu_count() or 1) // 4) if gpu else 1)
         files = sorted(corpus.glob("*.tflite")) if corpus and "corpus" in wanted else []

@@ -10,7 +10,7 @@ from workloads import read_case, xnnpack_runner
 
 import gpucache
 from gpucache.compiler.schedule.memory import live_ranges
-from gpucache_schema import Error, Lifetime
+from gpucache_schema import Lifetime
 from gpucache_tools.timing import in_turns, median_seconds
 
 REPLAYS = 20
@@ -81,12 +81,13 @@ def xnnpack(case: str, budget: float, threads: int) -> dict[str, Any]:
 LITERT_GPU_MODEL = """
 import numpy
 from ai_edge_litert.compiled_model import CompiledModel, GpuOptions, HardwareAccelerator, Options
-options = Options(HardwareAccelerator.GPU, gpu_options=GpuOptions(enforce_f32=True))
+options = Options(HardwareAccelerator.GPU | HardwareAccelerator.CPU, gpu_options=GpuOptions(enforce_f32=True))
 model = CompiledModel.from_file(arguments["source"], options=options)
 inputs, outputs = model.create_input_buffers(0), model.create_output_buffers(0)
 
-def run(array, count):
-    inputs[0].write(array)
+def run(arrays, count):
+    for buffer, array in zip(inputs, arrays):
+        buffer.write(array)
     model.run_by_index(0, inputs, outputs)
     return outputs[0].read(count, numpy.float32)
 """
@@ -95,14 +96,9 @@ def run(array, count):
 
 def litert_gpu(case: str, budget: float) -> dict[str, Any]:
     sample = read_case(case)
-    [array], [(_, output)], names = (
-        sample.inputs,
-        sample.expected,
-        dict[str, Any](arguments={"source": str(sample.source)}),
-    )
+    [(_, output)], names = sample.expected, dict[str, Any](arguments={"source": str(sample.source)})
     exec(LITERT_GPU_MODEL, names)
-    if not names["model"].is_fully_accelerated():
-        raise Error("LiteRT left part of the model to the CPU")
     run, count = names["run"], math.prod(output.shape)
-    error = sample.check([run(array, count).reshape(output.shape)], "fp32")
-    return {"value": median_seconds(lambda: run(array, count), budget), "error": error}
+    error = sample.check([run(sample.inputs, count).reshape(output.shape)], "fp32")
+    form = {} if names["model"].is_fully_accelerated() else {"form": "some ops on the CPU"}
+    return {"value": median_seconds(lambda: run(sample.inputs, count), budget), "error": error, **form}

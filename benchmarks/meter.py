@@ -106,7 +106,7 @@ class Meter:
     def litert_gpu_start(self, workload: Workload) -> Result:
         self.take("litert_gpu", workload)
         case = read_case(self.case(workload))
-        first_run = f"run(numpy.ones({case.inputs[0].shape}, numpy.float32), {case.expected[0][0].size})"
+        first_run = f"run([numpy.ones({case.inputs[0].shape}, numpy.float32)], {case.expected[0][0].size})"
         return self._start(LITERT_GPU_MODEL + first_run, source=case.source)
 
     def rates(self) -> Result:

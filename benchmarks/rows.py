@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from workloads import Workload
 
+from gpucache_runtime import Device
+
 PEERS = {
     "xnnpack_in_turns": "LiteRT, XNNPACK",
     "litert_gpu": "LiteRT, GPU",
@@ -16,6 +18,8 @@ PEERS = {
     "fully_tuned": "tune=full",
 }
 BESIDE_XNNPACK = "in_turns", "xnnpack_in_turns"
+BESIDE_LITERT_GPU = "host_to_host", "litert_gpu"
+START = "MobileNetV2, process start to first result"
 LARGE_WORK = (
     ("resnet50", "resnet", "ResNet-50", 1, 0, 0.7),
     ("resnet50", "resnet-32", "ResNet-50", 32, 0, 1.0),
@@ -45,14 +49,16 @@ class Row(NamedTuple):
         return self.workload._replace(tune="full") if self.peer == "fully_tuned" else self.workload
 
 
-def rows(gpu: bool, tune: str, half: str) -> list[Row]:
+def rows(device: Device, tune: str, half: str) -> list[Row]:
     """Those that time compiling come first, and PyTorch's last."""
+    if device.driver.name == "vulkan":
+        return _vulkan_rows(tune)
+    gpu = device.info.limits.gpu
     net, untuned = Workload("mobilenet_v2", tune=tune), Workload("mobilenet_v2", tune="off")
-    start = "MobileNetV2, process start to first result"
     both = [
-        Row("cold", f"{start}, nothing cached", untuned, "cold_start", "", 3 if gpu else 30),
+        Row("cold", f"{START}, nothing cached", untuned, "cold_start", "", 3 if gpu else 30),
         Row("tune", "MobileNetV2, precompile --tune quick", Workload(net.model), "tuning", "", 60 if gpu else 180),
-        Row("start-excess", start, net, "cached_start", "bare_start", 0.08 if gpu else 0.3, excess=True),
+        Row("start-excess", START, net, "cached_start", "bare_start", 0.08 if gpu else 0.3, excess=True),
         Row("arena", "MobileNetV2, intermediate tensors", net, "arena", "live_set", 1.2),
         Row("rules", "MobileNetV2, tune=off", untuned, "enqueued", "fully_tuned", 1.3),
     ]
@@ -67,9 +73,9 @@ def rows(gpu: bool, tune: str, half: str) -> list[Row]:
     batch, large = resnet._replace(batch=32), f"ResNet-50 {half}, batch 32"
     return [
         *both,
-        Row("start-bare", start, net, "cached_start", "bare_start", 1.1),
-        Row("start-litert", start, net, "cached_start", "litert_gpu_start", 0.45),
-        Row("mobilenet", "MobileNetV2 fp32, host to host", net, "host_to_host", "litert_gpu", 0.2),
+        Row("start-bare", START, net, "cached_start", "bare_start", 1.1),
+        Row("start-litert", START, net, "cached_start", "litert_gpu_start", 0.45),
+        Row("mobilenet", "MobileNetV2 fp32, host to host", net, *BESIDE_LITERT_GPU, 0.2),
         Row("mobilenet-opencl", "MobileNetV2 fp32, host to host, OpenCL", net, "through_opencl", "litert_gpu", 0.35),
         Row("transfer", f"{large}, run", batch, "host_to_host", "on_device", 1.3e-3, excess=True),
         Row("overlap", f"{large}, enqueue from the host", batch, "enqueued_from_host", "on_device", 0, excess=True),
@@ -77,6 +83,17 @@ def rows(gpu: bool, tune: str, half: str) -> list[Row]:
         Row("mobilenet-device", "MobileNetV2 fp32 (peer: TF32)", net, "enqueued", "pytorch", 0.6),
         Row("encoder", f"MiniLM {half}, 128 tokens", encoder, "enqueued", "pytorch", 1.0),
         *_large_work(tune, half),
+    ]
+
+
+def _vulkan_rows(tune: str) -> list[Row]:
+    """LiteRT's GPU accelerator uses the same driver."""
+    net, resnet, encoder = (Workload(model, tune=tune) for model in ("mobilenet_v2", "resnet50", "encoder"))
+    return [
+        Row("start-litert", START, net, "cached_start", "litert_gpu_start", 0.6),
+        Row("mobilenet", "MobileNetV2 fp32, host to host", net, *BESIDE_LITERT_GPU, 0.35),
+        Row("resnet", "ResNet-50 fp32, host to host", resnet, *BESIDE_LITERT_GPU, 0.5),
+        Row("encoder", "MiniLM fp32, 128 tokens, host to host", encoder, *BESIDE_LITERT_GPU, 0.5),
     ]
 
 

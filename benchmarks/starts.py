@@ -7,6 +7,7 @@ import click
 
 import gpucache
 from gpucache_runtime import Device, find_device
+from gpucache_runtime.drivers.vulkan.physical import physical_devices
 from gpucache_tools import options, output
 from gpucache_tools.timing import OWN_CACHE_ONLY, time_process
 
@@ -23,6 +24,11 @@ import ctypes, numpy
 cuda = ctypes.CDLL("libcuda.so.1")
 assert not cuda.cuInit(0) and not cuda.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), arguments["card"])
 """
+BARE_VULKAN = """
+import numpy
+from gpucache_runtime.drivers.vulkan import logical, physical
+logical.opened(physical.physical_devices()[arguments["device"]])
+"""
 LOAD_AND_RUN_ZEROS = """
 import gpucache, numpy
 model = gpucache.load(**arguments)
@@ -36,6 +42,8 @@ def bare_process(device: Device) -> tuple[str, dict[str, Any]]:
     """Its script and arguments."""
     if device.driver.name == "cuda":
         return BARE_CUDA, {"card": device.adapter.handle}
+    if device.driver.name == "vulkan":
+        return BARE_VULKAN, {"device": physical_devices().index(device.adapter.handle)}
     import pyopencl as cl
 
     platform = device.handle.platform

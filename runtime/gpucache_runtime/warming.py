@@ -14,11 +14,19 @@ def warm_up(device: object = None, executor: str = "auto") -> None:
     That takes a fifth of a second outside Python, in which the rest can be imported and the entry read.
     """
     if (device is None or isinstance(device, str)) and not inherited():
-        for name in STARTERS:
-            if wanted_device(device).partition(":")[0] in (*ANY_GPU, name):
-                _start(name, executor in ("auto", name))
+        wanted = wanted_device(device).partition(":")[0]
+        if wanted in (*ANY_GPU, *STARTERS):
+            _start_thread(wanted, executor)
 
 
 @functools.cache
-def _start(name: str, needed: bool) -> None:
-    threading.Thread(target=STARTERS[name], args=(needed,), name="gpucache-warm-up").start()
+def _start_thread(wanted: str, executor: str) -> None:
+    threading.Thread(target=_start, args=(wanted, executor), name="gpucache-warm-up").start()
+
+
+def _start(wanted: str, executor: str) -> None:
+    """Left to choose, a load takes the fastest driver if that has a GPU. Among the others it has to compare."""
+    for position, (name, start) in enumerate(STARTERS.items()):
+        chosen = wanted == name or position == 0
+        if wanted in (*ANY_GPU, name) and start(chosen and executor in ("auto", name)):
+            return

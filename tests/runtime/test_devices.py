@@ -28,7 +28,7 @@ def pretended(card, name, vendor, gpu, discrete, units, memory):
     identity = replace(card.info.identity, device_name=name, device_vendor=vendor)
     limits = replace(card.info.limits, gpu=gpu, compute_units=units, global_memory=memory)
     return Device(
-        SimpleNamespace(driver=card.driver, external=False, discrete=discrete, uuid=""),
+        SimpleNamespace(driver=card.driver, external=False, discrete=discrete, uuid="", compiles_every_load=False),
         replace(card.info, identity=identity, limits=limits),
     )
 

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import functools
-import threading
 from typing import TYPE_CHECKING
 
-from gpucache_runtime.drivers.vulkan.logical import LogicalDevice
+from gpucache_runtime.drivers.vulkan.description import describe
 from gpucache_runtime.drivers.vulkan.physical import PhysicalDevice
 from gpucache_schema import DeviceInfo, DeviceLimits
 
 if TYPE_CHECKING:
     from gpucache_runtime.drivers.backend import Backend
     from gpucache_runtime.drivers.protocol import Driver
-    from gpucache_runtime.drivers.vulkan.card import Card
 
 
 class VulkanAdapter:
@@ -22,18 +20,13 @@ class VulkanAdapter:
     def __init__(self, driver: Driver, hardware: PhysicalDevice) -> None:
         self.driver, self.handle = driver, hardware
         self.discrete, self.uuid, self.root = hardware.discrete, hardware.uuid, hardware.handle.value
-        self._card: Card | None = None
-        self._lock = threading.Lock()
 
     @functools.cached_property
     def info(self) -> DeviceInfo:
-        return self.handle.describe()
+        return describe(self.handle)
 
     def open(self, limits: DeviceLimits) -> Backend:
         from gpucache_runtime.drivers.vulkan.backend import VulkanBackend
-        from gpucache_runtime.drivers.vulkan.card import Card
+        from gpucache_runtime.drivers.vulkan.card import card_of
 
-        with self._lock:
-            if self._card is None:
-                self._card = Card(LogicalDevice(self.handle))
-        return VulkanBackend(self._card, limits)
+        return VulkanBackend(card_of(self.handle), limits)

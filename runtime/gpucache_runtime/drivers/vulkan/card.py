@@ -1,11 +1,13 @@
 """What all users of one device in this process share."""
 
-from gpucache_runtime.drivers.vulkan.logical import LogicalDevice
+from gpucache_runtime.drivers.vulkan.logical import LogicalDevice, opened
 from gpucache_runtime.drivers.vulkan.memory import CACHED, LOCAL, MAPPED, Allocator
+from gpucache_runtime.drivers.vulkan.physical import PhysicalDevice
 from gpucache_runtime.drivers.vulkan.pipelines import Pipelines, pipeline_layout
 from gpucache_runtime.drivers.vulkan.stream import Stream
 from gpucache_runtime.drivers.vulkan.timeline import Timeline
 from gpucache_runtime.drivers.vulkan.transfers import Transfers
+from gpucache_runtime.once import once
 from gpucache_schema.shaders import Shaders
 
 
@@ -21,3 +23,8 @@ class Card:
 
     def pipelines(self, shaders: Shaders) -> Pipelines:
         return Pipelines(self.device, self._layout, shaders)
+
+
+@once
+def card_of(hardware: PhysicalDevice) -> Card:
+    return Card(opened(hardware))

@@ -1,19 +1,20 @@
-"""The loader, the one instance, and calls that raise where Vulkan returns an error."""
+"""The loader, the one instance, and calls that raise where Vulkan returns an error.
+
+It is a part of `warm_up`, which does not wait for the schema. So errors are imported when they are raised.
+"""
 
 import ctypes
 import functools
 import itertools
 import sys
-import threading
 from collections.abc import Callable
 from ctypes import byref, c_char_p, c_int32, c_uint32, c_uint64, c_void_p
 from typing import Any
 
 from gpucache_runtime.drivers.vulkan import declarations as vk
-from gpucache_runtime.errors import DeviceError, DeviceMemoryError
+from gpucache_runtime.once import once
 
 LOADER = {"win32": "vulkan-1.dll", "darwin": "libvulkan.1.dylib"}.get(sys.platform, "libvulkan.so.1")
-_starting = threading.Lock()
 
 
 def version(major: int, minor: int) -> int:
@@ -29,7 +30,7 @@ class Functions:
     def __getattr__(self, name: str) -> Any:
         result, *parameters = vk.FUNCTIONS[name]
         if not (address := self._find(name.encode())):
-            raise DeviceError(f"the Vulkan driver lacks {name}")
+            raise _error(f"the Vulkan driver lacks {name}")
         function = ctypes.CFUNCTYPE(result, *parameters)(address)
         if result is c_int32:
             function.errcheck = lambda code, *_: _checked(name, code)
@@ -42,10 +43,16 @@ def _checked(name: str, code: Any) -> Any:
         return code
     fault = f"{name} failed with {vk.ERRORS.get(code, code)}"
     if code in (vk.VK_ERROR_OUT_OF_DEVICE_MEMORY, vk.VK_ERROR_OUT_OF_HOST_MEMORY, vk.VK_ERROR_TOO_MANY_OBJECTS):
-        raise DeviceMemoryError(f"too little device memory: {fault}")
+        raise _error(f"too little device memory: {fault}", memory=True)
     if code == vk.VK_ERROR_DEVICE_LOST:
-        raise DeviceError(f"the device is lost, and only a new process can use it again: {fault}")
-    raise DeviceError(fault)
+        raise _error(f"the device is lost, and only a new process can use it again: {fault}")
+    raise _error(fault)
+
+
+def _error(message: str, *, memory: bool = False) -> RuntimeError:
+    from gpucache_runtime.errors import DeviceError, DeviceMemoryError
+
+    return DeviceMemoryError(message) if memory else DeviceError(message)
 
 
 class Instance:
@@ -53,15 +60,15 @@ class Instance:
         try:
             find = ctypes.CDLL(LOADER).vkGetInstanceProcAddr
         except (OSError, AttributeError) as error:
-            raise DeviceError(f"Vulkan's loader cannot be used ({error}); install it (Debian: libvulkan1)") from error
+            raise _error(f"Vulkan's loader cannot be used ({error}); install it (Debian: libvulkan1)") from error
         find.restype, find.argtypes = c_void_p, (c_void_p, c_char_p)
         self._find, self.handle = find, c_void_p()
         application = vk.VkApplicationInfo(pEngineName=b"gpucache", apiVersion=version(1, 3))
         request = vk.VkInstanceCreateInfo(pApplicationInfo=ctypes.pointer(application))
         try:
             Functions(functools.partial(find, None)).vkCreateInstance(request, None, byref(self.handle))
-        except DeviceError as error:
-            raise DeviceError(f"Vulkan's loader found no driver ({error}); install your GPU's") from error
+        except RuntimeError as error:
+            raise _error(f"Vulkan's loader found no driver ({error}); install your GPU's") from error
         self.api = Functions(functools.partial(find, self.handle))
 
     def functions_of(self, device: c_void_p) -> Functions:
@@ -69,13 +76,10 @@ class Instance:
         return Functions(functools.partial(find, device))
 
 
+@once
 def instance() -> Instance:
     """Raises DeviceError without a loader or a driver."""
-    with _starting:
-        return _instance()
-
-
-_instance = functools.cache(Instance)
+    return Instance()
 
 
 def listed(function: Any, kind: Any, *arguments: Any) -> list[Any]:

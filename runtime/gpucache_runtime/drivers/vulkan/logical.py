@@ -8,6 +8,7 @@ from gpucache_runtime.drivers.vulkan import declarations as vk, physical
 from gpucache_runtime.drivers.vulkan.library import array_of, chained, created, instance
 from gpucache_runtime.drivers.vulkan.physical import PhysicalDevice
 from gpucache_runtime.forks import inherited
+from gpucache_runtime.once import once
 
 
 class LogicalDevice:
@@ -36,6 +37,11 @@ class LogicalDevice:
         """Destroy the object when its owner goes. Returns its handle."""
         weakref.finalize(owner, _destroy, destroy, self.handle, handle).atexit = False
         return handle
+
+
+@once
+def opened(hardware: PhysicalDevice) -> LogicalDevice:
+    return LogicalDevice(hardware)
 
 
 def _destroy(destroy: Any, device: c_void_p, handle: int) -> None:

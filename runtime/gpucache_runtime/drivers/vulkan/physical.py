@@ -1,4 +1,4 @@
-"""What a physical device says of itself, and what follows from that for kernels."""
+"""What a physical device says of itself."""
 
 import ctypes
 from ctypes import c_void_p
@@ -7,11 +7,8 @@ from typing import Any
 from gpucache_runtime.drivers.uuids import uuid_text
 from gpucache_runtime.drivers.vulkan import declarations as vk
 from gpucache_runtime.drivers.vulkan.library import chained, instance, listed, version
-from gpucache_runtime.threads import core_count
-from gpucache_schema import DeviceIdentity, DeviceInfo, DeviceLimits
+from gpucache_runtime.once import once
 
-ALIGNMENT = 16
-"""Of the widest vector that a kernel loads."""
 CACHE_CONTROL, COOPERATIVE_MATRIX = "VK_EXT_pipeline_creation_cache_control", "VK_KHR_cooperative_matrix"
 REQUIRED = ("bufferDeviceAddress", "timelineSemaphore")
 """Every device of Vulkan 1.3 has them, and most of 1.2."""
@@ -32,15 +29,11 @@ FEATURES = {
 }
 """What kernels may use beyond Vulkan's minimum, and the features and properties that a device must report for it."""
 
-_COMPUTE_UNITS = {
+COMPUTE_UNITS = {
     "VK_NV_shader_sm_builtins": (vk.VkPhysicalDeviceShaderSMBuiltinsPropertiesNV, "shaderSMCount"),
     "VK_AMD_shader_core_properties2": (vk.VkPhysicalDeviceShaderCoreProperties2AMD, "activeComputeUnitCount"),
     "VK_ARM_shader_core_builtins": (vk.VkPhysicalDeviceShaderCoreBuiltinsPropertiesARM, "shaderCoreCount"),
 }
-_VENDORS = {
-    0x1002: "AMD", 0x1010: "Imagination", 0x106B: "Apple", 0x10DE: "NVIDIA", 0x13B5: "Arm", 0x14E4: "Broadcom",
-    0x5143: "Qualcomm", 0x8086: "Intel", 0x10005: "Mesa",
-}  # fmt: skip
 
 
 class PhysicalDevice:
@@ -52,26 +45,30 @@ class PhysicalDevice:
         extensions = listed(api.vkEnumerateDeviceExtensionProperties, vk.VkExtensionProperties, self.handle, None)
         self.extensions = {extension.extensionName.decode() for extension in extensions}
         self.families = listed(api.vkGetPhysicalDeviceQueueFamilyProperties, vk.VkQueueFamilyProperties, self.handle)
-        self._facts = self._ask() if self.reaches(1, 2) else {}
+        self.facts = self._ask() if self.reaches(1, 2) else {}
         """The fields of its features and its properties, by name."""
 
     def reaches(self, major: int, minor: int) -> bool:
         return bool(self.properties.apiVersion >= version(major, minor))
 
     def has(self, *names: str) -> bool:
-        return all(self._facts.get(name) for name in names)
+        return all(self.facts.get(name) for name in names)
 
     @property
     def name(self) -> str:
-        return _text(self.properties.deviceName)
+        return text(self.properties.deviceName)
 
     @property
     def uuid(self) -> str:
-        return uuid_text(bytes(self._facts["deviceUUID"]))
+        return uuid_text(bytes(self.facts["deviceUUID"]))
 
     @property
     def discrete(self) -> bool:
         return bool(self.properties.deviceType == vk.VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU)
+
+    @property
+    def software(self) -> bool:
+        return bool(self.properties.deviceType == vk.VK_PHYSICAL_DEVICE_TYPE_CPU)
 
     @property
     def queue_family(self) -> int | None:
@@ -96,73 +93,22 @@ class PhysicalDevice:
             found.append(vk.VkPhysicalDeviceCooperativeMatrixFeaturesKHR())
         return found
 
-    def describe(self) -> DeviceInfo:
-        """The identity has all that a pipeline cache is valid for."""
-        properties, limits, facts = self.properties, self.properties.limits, self._facts
-        heaps = self.memory.memoryHeaps[: self.memory.memoryHeapCount]
-        memory = max(heap.size for heap in heaps if heap.flags & vk.VK_MEMORY_HEAP_DEVICE_LOCAL_BIT)
-        identity = DeviceIdentity(
-            platform_name="Vulkan",
-            platform_vendor=_text(facts["driverName"]),
-            platform_version=f"driver {properties.driverVersion:#x}, cache {bytes(properties.pipelineCacheUUID).hex()}",
-            device_name=self.name,
-            device_vendor=_VENDORS.get(properties.vendorID, f"vendor {properties.vendorID:#x}"),
-            device_version=f"device {properties.deviceID:#x}",
-            driver_version=_text(facts["driverInfo"]),
-            address_bits=64,
-            host_architecture="",
-        )
-        described = DeviceLimits(
-            gpu=properties.deviceType != vk.VK_PHYSICAL_DEVICE_TYPE_CPU,
-            compute_units=self._compute_units(),
-            vector_width=1,
-            work_group_size=min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]),
-            local_memory=limits.maxComputeSharedMemorySize,
-            global_memory=memory,
-            allocation_size=min(memory, facts["maxMemoryAllocationSize"], facts.get("maxBufferSize") or memory),
-            alignment=ALIGNMENT,
-            subgroup_size=facts["subgroupSize"],
-            features=tuple(name for name, needs in FEATURES.items() if self.has(*needs)),
-            matrix_shape=self._matrix_shape(),
-        )
-        return DeviceInfo(identity, described)
-
     def _ask(self) -> dict[str, Any]:
         api, features = instance().api, self.feature_structures()
         properties = [vk.VkPhysicalDeviceVulkan11Properties(), vk.VkPhysicalDeviceVulkan12Properties()]
         properties += [vk.VkPhysicalDeviceVulkan13Properties()] if self.reaches(1, 3) else []
-        properties += [kind() for extension, (kind, _) in _COMPUTE_UNITS.items() if extension in self.extensions]
+        properties += [kind() for extension, (kind, _) in COMPUTE_UNITS.items() if extension in self.extensions]
         api.vkGetPhysicalDeviceFeatures2(self.handle, chained(*features))
         api.vkGetPhysicalDeviceProperties2(self.handle, chained(vk.VkPhysicalDeviceProperties2(), *properties))
         structures = [features[0].features, *features[1:], *properties]
         return {name: getattr(each, name) for each in structures for name, *_ in each._fields_}
 
-    def _compute_units(self) -> int:
-        """Only vendors' extensions tell. Without one, the rules aim at a small card, or at a laptop's GPU."""
-        if self.properties.deviceType == vk.VK_PHYSICAL_DEVICE_TYPE_CPU:
-            return core_count()
-        counts = (self._facts.get(name) for _, name in _COMPUTE_UNITS.values())
-        return next(filter(None, counts), 32 if self.discrete else 8)
 
-    def _matrix_shape(self) -> tuple[int, ...]:
-        """The rows, columns and depth of the largest product of halves, summed in floats, that a subgroup can do."""
-        if not self.has(*FEATURES["cooperative_matrix"]):
-            return ()
-        function = instance().api.vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR
-        half, single = vk.VK_COMPONENT_TYPE_FLOAT16_KHR, vk.VK_COMPONENT_TYPE_FLOAT32_KHR
-        wanted = half, half, single, single, vk.VK_SCOPE_SUBGROUP_KHR
-        shapes = [
-            (each.MSize, each.NSize, each.KSize)
-            for each in listed(function, vk.VkCooperativeMatrixPropertiesKHR, self.handle)
-            if (each.AType, each.BType, each.CType, each.ResultType, each.scope) == wanted
-        ]
-        return max((shape for shape in shapes if set(shape) <= {8, 16}), default=())
-
-
+@once
 def physical_devices() -> list[PhysicalDevice]:
     handles = listed(instance().api.vkEnumeratePhysicalDevices, ctypes.c_void_p, instance().handle)
     return list(map(PhysicalDevice, handles))
 
 
-def _text(field: bytes) -> str:
+def text(field: bytes) -> str:
     return field.decode(errors="replace").strip()
