@@ -12,8 +12,8 @@ from gpucache.loading.request import Request
 from gpucache.loading.resolution import best_hit
 from gpucache.loading.stopwatch import Stopwatch
 from gpucache_runtime import Device, find_device
-from gpucache_runtime.device import best_matches
-from gpucache_runtime.device_text import ANY_GPU, wanted_device
+from gpucache_runtime.device import best_matches, find_device_for
+from gpucache_runtime.device_text import left_to_us
 from gpucache_runtime.drivers.registry import drivers
 from gpucache_schema import Error
 
@@ -22,13 +22,15 @@ def best_lookup(request: Request, tiers: Tiers, timed: Stopwatch) -> Lookup:
     with timed("key"):
         recipe = request.whole_recipe(tiers)
     with timed("device"):
-        asked = device = find_device(request.device)
         if request.file:
-            device = asked.suited_to(request.file.model())
-        elif not request.suits(asked):
-            device = _suited(request, asked)
+            model = request.file.model()
+            asked = find_device_for(model, request.device)
+            device = asked.suited_to(model)
+        else:
+            asked = find_device(request.device)
+            device = asked if request.suits(asked) else _suited(request, asked)
     first = Lookup(request, recipe, device, asked, tiers, timed)
-    if request.file or not device.adapter.uuid or best_hit(first) or not _worth_asking_others(first):
+    if request.file or best_hit(first) or not _worth_asking_others(first):
         return first
     with timed("device"):
         others = [Lookup(request, recipe, other, asked, tiers, timed) for other in _others(first)]
@@ -39,7 +41,7 @@ def _suited(request: Request, asked: Device) -> Device:
     """For a request that does not suit the device. Raises UnsupportedError where its driver cannot make do."""
     if asked.driver.interchangeable:
         return next(filter(request.suits, asked.fallbacks()), asked)
-    if (wanted := _left_to_us(request)) and (found := next(filter(request.suits, best_matches(wanted)), None)):
+    if (wanted := left_to_us(request.device)) and (found := next(filter(request.suits, best_matches(wanted)), None)):
         return found
     if unsupported := request.unsupported(asked):
         raise UnsupportedError(f"{asked} cannot have {unsupported}; use an OpenCL device")
@@ -47,7 +49,7 @@ def _suited(request: Request, asked: Device) -> Device:
 
 
 def _worth_asking_others(first: Lookup) -> bool:
-    if not _left_to_us(first.request) and not (first.obstacle and first.device.driver.interchangeable):
+    if not left_to_us(first.request.device) and not (first.obstacle and first.device.driver.interchangeable):
         return False
     lacks_compiler = first.obstacle and not first.request.obstacle
     with first.timed("lookup"):
@@ -58,7 +60,7 @@ def _worth_asking_others(first: Lookup) -> bool:
 def _others(first: Lookup) -> list[Device]:
     """The same hardware, and the GPU that each driver would choose by itself, whose entries must still be found."""
     request, device = first.request, first.device
-    if wanted := _left_to_us(request):
+    if wanted := left_to_us(request.device):
         # An entry for a CPU is no reason to leave a GPU idle, unless nothing can be compiled for that.
         found = [*filter(None, map(device.through, drivers().values()))]
         found += best_matches(wanted if first.obstacle and not device.driver.interchangeable else "gpu")
@@ -69,19 +71,13 @@ def _others(first: Lookup) -> list[Device]:
     return [other for other in dict.fromkeys(fit) if other is not device]
 
 
-def _left_to_us(request: Request) -> str:
-    """The text for the device, if that leaves the choice of the driver to us. Otherwise empty."""
-    wanted = wanted_device(request.device) if request.device is None or isinstance(request.device, str) else ""
-    return wanted if wanted in ANY_GPU else ""
-
-
 def _prospects(lookup: Lookup) -> tuple[bool, ...]:
-    """A hit, then a compile, then entries of that very hardware, and then any that could be rebuilt for it."""
+    """A hit, then a build that suits it, then entries of that very hardware, then any that could be rebuilt for it."""
     hit = best_hit(lookup) is not None
     with lookup.timed("lookup"):
         known = any(entry.key.hardware == lookup.wanted.key.hardware for entry in lookup.entries())
-        last_resort = bool(lookup.obstacle) and not hit and any(_fits(c, lookup.device) for c in lookup.rebuildable())
-    return hit, not lookup.obstacle, known, last_resort
+        rebuilds = bool(lookup.obstacle) and not hit and any(_fits(c, lookup.device) for c in lookup.rebuildable())
+    return hit, not lookup.obstacle or (known and rebuilds), known, rebuilds
 
 
 def _fits(candidate: Candidate, device: Device) -> bool:

@@ -101,5 +101,6 @@ def _best_without_hit(lookup: Lookup) -> Rebuild | Compile | Miss:
         return Rebuild(candidate, reason)
     if request.compilable and not lookup.obstacle:
         return Compile(request.compilable, reason)
-    errors = list(lookup.failed_to_rebuild.values())
+    # Where only the device's compiler is missing, installing that is the way out.
+    errors = list(lookup.failed_to_rebuild.values()) if request.obstacle else []
     return Miss(f"it cannot be rebuilt: {errors[-1]}" if errors else lookup.obstacle, reason)

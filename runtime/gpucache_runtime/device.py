@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any, TypeAlias
 
 from gpucache_runtime import opencl_compat
-from gpucache_runtime.device_text import ANY_GPU, wanted_device
+from gpucache_runtime.device_text import ANY_GPU, left_to_us, wanted_device
 from gpucache_runtime.drivers import registry
 from gpucache_runtime.drivers.absent import AbsentAdapter
 from gpucache_runtime.drivers.backend import Backend
@@ -152,11 +152,26 @@ def find_device(spec: DeviceSpec = None) -> Device:
     found = []
     for device in best_matches(wanted):
         found.append(device)
-        if wanted not in ANY_GPU or device.driver is registry.fastest_driver() or all(standing(_candidate(device))):
-            break  # No other driver has a better one, so none is started.
+        if wanted not in ANY_GPU or _is_unrivalled(device):
+            break
     if not found:
         raise DeviceError(_why_none(wanted))
     return max(found, key=lambda device: standing(_candidate(device)))
+
+
+def find_device_for(model: CompiledModel, spec: DeviceSpec = None) -> Device:
+    """As `find_device`. Where the choice is left to it, it passes over hardware that no driver can run the model on."""
+    found = find_device(spec)
+    if found.suited_to(model).driver.obstacle(model) and (wanted := left_to_us(spec)):
+        return next((device for device in best_matches(wanted) if not device.driver.obstacle(model)), found)
+    return found
+
+
+def _is_unrivalled(device: Device) -> bool:
+    """Whether the slower drivers can have no better one, and so need not be started."""
+    if device.driver is registry.fastest_driver() or all(standing(_candidate(device))):
+        return True
+    return not any(driver.competes() for driver in registry.slower_than(device.driver))
 
 
 def _candidate(device: Device) -> Candidate:

@@ -8,3 +8,9 @@ ANY_GPU = ("auto", "gpu")
 
 def wanted_device(spec: str | int | None) -> str:
     return str(os.environ.get("GPUCACHE_DEVICE", "") if spec is None else spec).strip().lower() or "auto"
+
+
+def left_to_us(spec: object) -> str:
+    """The text for the device, if that leaves the choice of the driver to us. Otherwise empty."""
+    wanted = wanted_device(spec) if spec is None or isinstance(spec, str) else ""
+    return wanted if wanted in ANY_GPU else ""

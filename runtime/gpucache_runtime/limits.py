@@ -6,12 +6,14 @@ from gpucache_schema import DeviceLimits
 
 MAX_MEMORY = 1 << 48
 MAX_TEXELS = (1 << 31) - 1
+MAX_SUBGROUP = 128
 
 
 def plausible(limits: DeviceLimits) -> DeviceLimits:
     """An impossible value is replaced by one that nearly every device reaches."""
     memory = _within(limits.global_memory, 1, MAX_MEMORY, otherwise=max(limits.allocation_size, 1 << 30))
     memory = min(memory, MAX_MEMORY)
+    has_subgroups = 1 <= limits.subgroup_size <= MAX_SUBGROUP
     return replace(
         limits,
         compute_units=_within(limits.compute_units, 1, 4096, otherwise=8),
@@ -25,6 +27,8 @@ def plausible(limits: DeviceLimits) -> DeviceLimits:
         image_2d_size=tuple(map(_texels, limits.image_2d_size)),
         image_3d_size=tuple(map(_texels, limits.image_3d_size)),
         image_array_size=_texels(limits.image_array_size),
+        subgroup_size=limits.subgroup_size if has_subgroups else 0,
+        matrix_shape=limits.matrix_shape if has_subgroups else (),
     )
 
 

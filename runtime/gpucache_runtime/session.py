@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from gpucache_runtime.arenas import Arena
 from gpucache_runtime.binding import HostExecutor
-from gpucache_runtime.device import DeviceSpec, find_device
+from gpucache_runtime.device import DeviceSpec, find_device_for
 from gpucache_runtime.drivers.backend import Action, Launch
 from gpucache_runtime.drivers.registry import is_slower
 from gpucache_runtime.errors import DeviceError, InputError
@@ -48,7 +48,7 @@ class Session:
         arena: Arena | None = None,
         max_count: int = MAX_COUNT,
     ) -> None:
-        asked = find_device(device)
+        asked = find_device_for(model, device)
         suited = asked.suited_to(model)
         self.model, self.device = model, asked.home_for(suited)
         if is_slower(executor, than=suited.driver):  # It cannot run these kernels.

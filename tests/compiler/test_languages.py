@@ -6,12 +6,14 @@ import pytest
 from gpucache import UnsupportedError
 from gpucache.compiler.ir.tracing import verbatim
 from gpucache_runtime.drivers.cuda.compiler import cubin
+from gpucache_runtime.drivers.vulkan import slang
 from gpucache_runtime.targets import find_target
 from gpucache_schema import Language
-from support import compilers, cubins, families, formulas
+from support import cubins, families, formulas
 from support.graphs import Cases, first, small_gpu
 from support.nvidia import needs_nvrtc, skip_unless_nvrtc_knows
 from support.varying import attention, every_family
+from support.vulkan import needs_slang
 
 PORTABLE = {"pointwise", "reduce_rows", "reduce_columns", "gemm_gpu", "attention_gpu", "stencil"}
 PORTABLE |= {"gemv_gpu", "attention_part_gpu"}
@@ -68,24 +70,28 @@ def test_any_variant_in_half_precision_keeps_to_the_limits_of_its_architecture(a
     cubins.check_limits(model, [cubin(program, device.info) for program in model.programs], architecture)
 
 
+def check_shaders(model):
+    shaders = slang.shaders_of(model.programs[0], model.device.limits).shaders
+    assert {shader.kernel for shader in shaders} == {operation.kernel for operation in model.operations()}
+    assert all(shader.code.startswith((0x07230203).to_bytes(4, "little")) for shader in shaders)
+
+
 @pytest.mark.slow
+@needs_slang
 @SETTINGS
 def test_slang_compiles_every_portable_family(storage, precision):
-    _, model = everything(Language.SLANG, storage, precision, small_gpu())
-    module = compilers.spirv(model.programs[0])
-    assert module.startswith((0x07230203).to_bytes(4, "little"))
-    assert not lacking(model, module)
+    check_shaders(everything(Language.SLANG, storage, precision, small_gpu())[1])
 
 
 @pytest.mark.slow
 @needs_nvrtc
+@needs_slang
 def test_kernels_for_ranges_compile_in_both_languages():
     device, ops = find_target("sm_90"), every_family()
     model = ops.source_only(device, first, device.compiler.features(device.adapter), precision="fp16")
     assert any(operation.variant.startswith("gemm_mma") for operation in model.operations())
     cubins.check_limits(model, [cubin(program, device.info) for program in model.programs], "sm_90")
-    model = attention().source_only(small_gpu(), language=Language.SLANG)
-    assert not lacking(model, compilers.spirv(model.programs[0]))
+    check_shaders(attention().source_only(small_gpu(), language=Language.SLANG))
 
 
 def test_a_users_opencl_is_refused_in_another_language():

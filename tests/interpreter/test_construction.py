@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import gpucache
+from support import vulkan
 from support.caching import WIDTH, elsewhere, scaling
 
 FORK = """
@@ -81,7 +82,7 @@ except gpucache.DeviceError as error:
     print(json.dumps(str(error)))
 """
     hidden = {"OCL_ICD_VENDORS": tmp_path / "absent", "OCL_ICD_FILENAMES": None, "OPENCL_VENDOR_PATH": None}
-    assert "no OpenCL driver" in elsewhere(code, hidden)
+    assert "no OpenCL driver" in elsewhere(code, hidden | vulkan.only(tmp_path / "absent"))
 
 
 def test_constructing_checks_the_options_that_ask_for_a_device_or_an_entry(net):

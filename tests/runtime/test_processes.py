@@ -14,6 +14,7 @@ from gpucache.build.binaries import with_binaries
 from gpucache.build.workers import Workers
 from gpucache_runtime import BuildError, Device, DeviceError, LaunchLimitError, devices, find_device
 from gpucache_schema import BinaryFormat, Program, encode
+from support import vulkan
 from support.errands import abort, process_id
 from support.handmade import PRELUDE, Forgetful
 
@@ -74,7 +75,7 @@ print(os.wait()[1], session.run('loop', [x])[0].max())
     assert python(RUN + code, gpum).split() == ["True", "True", "0", "128.0"]
 
 
-def test_no_driver_is_a_plain_error():
+def test_no_driver_is_a_plain_error(tmp_path):
     code = """
 import pyopencl, gpucache_runtime
 pyopencl.get_platforms = list
@@ -83,7 +84,7 @@ try:
 except gpucache_runtime.DeviceError as error:
     print(error)
 """
-    assert "no OpenCL driver was found" in python(code, CUDA_VISIBLE_DEVICES="")
+    assert "no OpenCL driver was found" in python(code, CUDA_VISIBLE_DEVICES="", **vulkan.only(tmp_path / "absent"))
 
 
 def test_devices_are_found_by_kind_index_and_name(card, monkeypatch):

@@ -224,4 +224,4 @@ def test_cuda_is_refused_where_it_cannot_run(textures):
     with pytest.raises(DeviceError, match="executor='cuda' is not possible"):
         Session(textures, executor="cuda")
     with pytest.raises(InputError, match="executor is one of"):
-        Session(textures, executor="vulkan")
+        Session(textures, executor="metal")

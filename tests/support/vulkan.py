@@ -6,6 +6,17 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+from gpucache_runtime.drivers.vulkan import slang
+
+needs_slang = pytest.mark.skipif(not slang.library_path(), reason="needs the `vulkan` extra")
+
+
+def only(manifest):
+    """The settings under which the loader knows this driver alone. Older loaders read the second."""
+    return {"VK_DRIVER_FILES": str(manifest), "VK_ICD_FILENAMES": str(manifest)}
+
 
 def lavapipe():
     """The manifest of the one that the loader is told to use, or else the system's. None without one."""

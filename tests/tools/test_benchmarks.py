@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 import gpucache
+from support.graphs import small_gpu
 from support.samples import classifier
 
 
@@ -33,7 +34,7 @@ def test_outputs_are_checked_before_they_are_timed(tmp_path):
 
 
 @pytest.mark.parametrize("gpu", [False, True])
-def test_a_missing_peer_loses_only_its_rows(gpu):
+def test_a_missing_peer_loses_only_its_rows(gpu, card):
     from compare import measure_all
     from meter import Meter
     from results import cells, chart
@@ -45,7 +46,7 @@ def test_a_missing_peer_loses_only_its_rows(gpu):
             raise ImportError("not installed")
         return {"value": 0.5 if name == "bare_start" else 0.5625}
 
-    chosen = rows(gpu, "quick", "fp16")
+    chosen = rows(small_gpu(card) if gpu else card, "quick", "fp16")
     results = json.loads(json.dumps(list(measure_all(SimpleNamespace(take=take), chosen, 1, {}))))
     assert ["score" not in result for result in results] == [
         row.peer in ("pytorch", "xnnpack_in_turns") for row in chosen

@@ -40,7 +40,8 @@ KERNEL {
   const int part = DIV(local_id(), THREADS_M * THREADS_N);
   const int n = min(first_column + tx * WIDTH, (N - 1) / WIDTH * WIDTH);
   Factors sums[ROWS];
-  UNROLL for (int i = 0; i < ROWS; i++) sums[i] = (Factor)0;
+  const Factor zero = 0;
+  UNROLL for (int i = 0; i < ROWS; i++) sums[i] = zero;
 
   for (int start = 0; start < K; start += DEPTH) {
 #if CHUNK

@@ -25,6 +25,9 @@ class Driver(Protocol):
     def installed(self) -> bool:
         """Whether it is likely to have a device to list. This starts nothing."""
 
+    def competes(self) -> bool:
+        """Whether "auto" may prefer its device to that of a faster driver. This starts nothing."""
+
     def adapters(self) -> list[Adapter]:
         """Its devices, in its own order. No context is created. Raises DeviceError if the driver cannot start."""
 

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from gpucache_runtime import DeviceError, find_device
-from support import nvidia
+from support import nvidia, vulkan
+from support.processes import in_new_process
 
 
 @pytest.fixture(scope="session")
@@ -38,6 +39,6 @@ def stand_in(tmp_path_factory):
             f"STAND_IN_{name.upper()}": value for name, value in ({"bytes": nvidia.X.nbytes} | settings).items()
         }
         path = os.pathsep.join(filter(None, [str(folder), os.environ.get("LD_LIBRARY_PATH")]))
-        nvidia.in_new_process(function, *arguments, LD_LIBRARY_PATH=path, **settings)
+        in_new_process(function, *arguments, LD_LIBRARY_PATH=path, **vulkan.only(folder / "none"), **settings)
 
     return call

@@ -12,7 +12,8 @@ from gpucache import DeviceTensor, InputError
 from gpucache_runtime import find_device
 from gpucache_runtime.targets import export_target
 from support.caching import scaling, weights
-from support.nvidia import X, absolute, hands_over_pyopencl_memory, hide_nvrtc, hits_alone, in_new_process, needs_nvrtc
+from support.nvidia import X, absolute, hands_over_pyopencl_memory, hide_nvrtc, hits_alone, needs_nvrtc
+from support.processes import in_new_process
 
 pytestmark = needs_nvrtc
 SLOW = 200_000_000

@@ -34,7 +34,13 @@ class SlangPrinter(Printer):
         if node.name == "%" and kind.kind == "i":  # Vulkan leaves it undefined for negative numbers.
             x, y = (self._name(operand) for operand in node.args)
             return Code(f"{x} - {x} / {y} * {y}", BINDING["-"])
+        if node.name == "/" and kind == tree.FLOAT and not _is_ordinary(node.args[1]):
+            return Code(f"divided({', '.join(self._at_width(x, width).text for x in node.args)})")
         return super()._call(node, width)
+
+
+def _is_ordinary(divisor: tree.Expr) -> bool:
+    return isinstance(divisor, tree.Constant) and abs(divisor.value) <= 2.0**126
 
 
 class Slang(Syntax):
@@ -42,8 +48,8 @@ class Slang(Syntax):
     printer = SlangPrinter
     input = output = "{type}_buffer"
     widest_vector = 4
-    # The driver optimises anyway. The warnings are of an #undef of what an #if left out, and of C's conversions.
-    options = "-O0 -warnings-disable 15401,30081"
+    # The driver optimises anyway. The warnings are of a needless #undef, of C's conversions and of empty loops.
+    options = "-O0 -warnings-disable 15401,30081,30514"
 
     def kernel(self, head: Head) -> str:
         """The entry point takes the arguments as gpucache_schema.push_constants has them, and calls the body."""

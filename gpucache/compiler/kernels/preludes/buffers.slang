@@ -82,12 +82,6 @@ DEFINE_SHORTS(ushort_buffer, int, unpack_ushorts, pack_shorts)
 
 // Halves in memory
 
-#if HALF_ARITHMETIC
-// Without the decoration, a driver may drop a rounding whose result is widened again.
-INLINE uint pack_halves(float2 x) {
-  return spirv_asm { %pair:$$half2 = OpFConvert $x; OpDecorate %pair NoContraction; result:$$uint = OpBitcast %pair };
-}
-#else
 // Vulkan's own packing may round toward zero. In integers, an unwanted 13 bits and more are rounded to even.
 INLINE uint half_bits(float x) {
   const uint size = asuint(x) & 0x7fffffff, exponent = size >> 23;
@@ -96,13 +90,18 @@ INLINE uint half_bits(float x) {
   const uint rounded = (bits + (1 << shift - 1) - 1 + (bits >> shift & 1)) >> shift;
   return asuint(x) >> 16 & 0x8000 | (size > 0x7f800000 ? 0x7e00 : min(rounded, 0x7c00));
 }
+
+#if HALF_ARITHMETIC
+INLINE uint pack_halves(float2 x) { return bit_cast<uint>(half2(x)); }
+#else
 INLINE uint pack_halves(float2 x) { return half_bits(x.x) | half_bits(x.y) << 16; }
 #endif
 DEFINE_SHORTS(half_buffer, float, unpackHalf2x16ToFloat, pack_halves)
 
-INLINE float2 rounded_to_half(float2 x) { return unpackHalf2x16ToFloat(pack_halves(x)); }
+// Drivers drop a conversion to half whose result is widened again.
+INLINE float rounded_to_half(float x) { return unpackHalf2x16ToFloat(half_bits(x)).x; }
+INLINE float2 rounded_to_half(float2 x) { return float2(rounded_to_half(x.x), rounded_to_half(x.y)); }
 INLINE float4 rounded_to_half(float4 x) { return float4(rounded_to_half(x.xy), rounded_to_half(x.zw)); }
-INLINE float rounded_to_half(float x) { return rounded_to_half(float2(x, 0)).x; }
 
 #define ROUND_TO_HALF(n, x) rounded_to_half((VECTOR_OF(float, n))(x))
 #define LOAD_HALF(buffer, at) buffer[at]

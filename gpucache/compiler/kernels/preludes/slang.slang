@@ -5,7 +5,7 @@
 
 #define INLINE [ForceInline]
 #define UNROLL [unroll]
-#define UNROLL_BY(n)
+#define UNROLL_BY(n) [loop]  // A mark, which becomes SPIR-V's PartialCount once Slang is done.
 #define INFINITY asfloat(0x7f800000)
 #define NAN asfloat(0x7fc00000)
 
@@ -53,6 +53,14 @@ DEFINE_EXTREMES(float) DEFINE_EXTREMES(float2) DEFINE_EXTREMES(float4)
 DEFINE_EXTREMES(double) DEFINE_EXTREMES(double2) DEFINE_EXTREMES(double4)
 #define fmin lesser
 #define fmax greater
+
+// Vulkan may give 0 for any quotient whose divisor is above 2^126.
+#define DEFINE_DIVISION(type) \
+  INLINE type divided(type x, type y) { \
+    const type scale = select(abs(y) > 0x1p126f, type(0.25f), type(1)); \
+    return (x * scale) / (y * scale); \
+  }
+DEFINE_DIVISION(float) DEFINE_DIVISION(float2) DEFINE_DIVISION(float4)
 
 // Local and private arrays hold scalars, so vectors are put together from lanes.
 

@@ -39,6 +39,9 @@ class CudaDriver:
     def installed(self) -> bool:
         return cuda.installed()
 
+    def competes(self) -> bool:
+        return True
+
     def adapters(self) -> list[Adapter]:
         """libcuda itself follows CUDA_VISIBLE_DEVICES."""
         cuda.cuInit(0)

@@ -30,6 +30,9 @@ class OpenCLDriver:
 
         return driver_installed()
 
+    def competes(self) -> bool:
+        return True
+
     def adapters(self) -> list[Adapter]:
         from gpucache_runtime.drivers.opencl.adapter import OpenCLAdapter, handles
 

@@ -1,8 +1,7 @@
 """A program's binary, which is an encoded Shaders."""
 
 from gpucache_runtime.errors import BinaryRefused
-from gpucache_schema import BinaryFormat, DecodeError, decode, encode
-from gpucache_schema.shaders import Shaders
+from gpucache_schema import BinaryFormat, DecodeError, Shaders, decode, encode
 
 
 def packed(shaders: Shaders) -> tuple[BinaryFormat, bytes]:

@@ -39,7 +39,7 @@ class VulkanCompiler:
         return {}
 
     def lasting(self, program: Program) -> Program:
-        """Its SPIR-V, unless that is damaged."""
+        """Its SPIR-V, unless that is damaged. It is held inline, as a worker cannot be sent a source of chunks."""
         try:
             shaders = program.binary and binaries.unpacked(program.binary.read())
         except (DecodeError, BinaryRefused):
@@ -47,7 +47,7 @@ class VulkanCompiler:
         if not shaders:
             return program.without_binary()
         binary_format, binary = binaries.packed(replace(shaders, pipeline_cache=b""))
-        return replace(program, format=binary_format, binary=Payload.of(binary))
+        return replace(program, format=binary_format, binary=Payload(len(binary), inline=binary))
 
     def build(
         self, adapter: Adapter, limits: DeviceLimits, program: Program, trials: Sequence[Trial]

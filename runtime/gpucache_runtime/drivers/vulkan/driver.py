@@ -31,6 +31,12 @@ class VulkanDriver:
         """Many systems have the loader and no driver, and only starting it tells."""
         return False
 
+    def competes(self) -> bool:
+        """Only with its extra. A program that was written for OpenCL may use the default device's pyopencl objects."""
+        from gpucache_runtime.drivers.vulkan import slang
+
+        return bool(slang.library_path())
+
     def adapters(self) -> list[Adapter]:
         from gpucache_runtime.drivers.vulkan.adapter import VulkanAdapter
         from gpucache_runtime.drivers.vulkan.physical import physical_devices

@@ -6,8 +6,7 @@ from dataclasses import replace
 
 from gpucache_runtime.drivers.vulkan import declarations as vk
 from gpucache_runtime.drivers.vulkan.logical import LogicalDevice
-from gpucache_schema import push_constants
-from gpucache_schema.shaders import Shader, Shaders
+from gpucache_schema import Shader, Shaders, push_constants
 
 _EMPTY_CACHE = 64
 """Bytes. A cache with no pipeline has its header and, from some drivers, a count."""

@@ -2,6 +2,7 @@
 
 import atexit
 import threading
+import time
 import weakref
 from collections import deque
 from collections.abc import Sequence
@@ -17,6 +18,11 @@ from gpucache_runtime.forks import inherited
 
 _SLICE = 200_000_000
 """Nanoseconds of one wait. Between two, Python sees signals."""
+_POLLING = 0.002
+"""Seconds for which the host polls a card before it sleeps. Waking takes 0.15 ms, as long as a small model's kernels.
+
+Another kind of device shares its cores or its power with the host, which would only slow it.
+"""
 
 
 class Recording:
@@ -78,6 +84,10 @@ class Timeline:
         return number.value
 
     def wait(self, number: int) -> None:
+        polling_ends = time.perf_counter() + _POLLING
+        while self._device.hardware.discrete and time.perf_counter() < polling_ends:
+            if self.reached() >= number:
+                return
         request = vk.VkSemaphoreWaitInfo(
             semaphoreCount=1, pSemaphores=pointer(self._semaphore), pValues=array_of(c_uint64, number)
         )
