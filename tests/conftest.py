@@ -27,6 +27,8 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session", autouse=True)
 def private_settings(tmp_path_factory):
     """What fixtures of a wider scope than one test see. Only the choice of device stays the user's."""
+    from gpucache_runtime import find_device
+
     folder = tmp_path_factory.mktemp("session")
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
@@ -34,6 +36,8 @@ def private_settings(tmp_path_factory):
                 patch.delenv(name)
         patch.setenv("XDG_CACHE_HOME", str(folder))
         patch.setenv("GPUCACHE_PATH", str(folder / "cache.db"))
+        if "GPUCACHE_DEVICE" not in os.environ and find_device().driver.name == "vulkan":
+            patch.setenv("GPUCACHE_DEVICE", "opencl")  # Many tests bring OpenCL's images, memory or code.
         yield
 
 

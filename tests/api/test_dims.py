@@ -177,6 +177,7 @@ def test_a_range_can_be_tuned():
         check(model, 6, 8, 12)
 
 
+@pytest.mark.opencl
 def test_no_size_makes_pocl_compile(card, tmp_path):
     """PoCL has other machine code for a grid that is large. Without a PATH it finds no linker."""
     if not card.is_pocl_cpu:

@@ -63,9 +63,8 @@ class Miscompiled(Variant):
     def write(self, writer, target):
         kernel = self.sound.write(writer, target)
         name = kernel.operation.kernel
-        body = (
-            kernel.body.replace("KERNEL {", "KERNEL { return;").replace(f"{name}(", "idle(").replace("_##", "_idle_##")
-        )
+        body = kernel.body.replace("KERNEL {", "KERNEL { return;").replace("_##", "_idle_##")
+        body = body.replace(f"{name}(", "idle(").replace(f"{name}_body(", "idle_body(")
         return replace(kernel, functions="", body=body, operation=replace(kernel.operation, kernel="idle"))
 
 

@@ -4,6 +4,7 @@ The functions that are no tests run in processes of their own.
 """
 
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -201,6 +202,21 @@ def fails(pose, text):
 def test_a_lost_or_full_device_is_a_device_error(posing):
     posing("card", fails, "lost", "the device is lost")
     posing("card", fails, "full", "too little device memory")
+
+
+def forks():
+    with gpucache.load(absolute()) as model:
+        if not (child := os.fork()):
+            with pytest.raises(gpucache.DeviceError, match="fork"):
+                model.run(X)
+            model.close()
+            sys.exit()
+        assert os.waitpid(child, 0)[1] == 0
+        assert_array_equal(model.run(-X)["y"], X)
+
+
+def test_a_forked_child_gets_an_error_and_the_parent_goes_on(posing):
+    posing("card", forks)
 
 
 def computes_with_the_least():

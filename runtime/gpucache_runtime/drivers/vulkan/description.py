@@ -40,10 +40,17 @@ def describe(hardware: PhysicalDevice) -> DeviceInfo:
         allocation_size=min(memory, facts["maxMemoryAllocationSize"], facts.get("maxBufferSize") or memory),
         alignment=ALIGNMENT,
         subgroup_size=facts["subgroupSize"],
-        features=tuple(name for name, needs in FEATURES.items() if hardware.has(*needs)),
+        features=_features(hardware),
         matrix_shape=_matrix_shape(hardware),
     )
     return DeviceInfo(identity, described)
+
+
+def _features(hardware: PhysicalDevice) -> tuple[str, ...]:
+    """NVIDIA's driver heeds a loop's partial count only beside the request to unroll, for which Mesa unrolls it all."""
+    reported = tuple(name for name, needs in FEATURES.items() if hardware.has(*needs))
+    is_nvidia = hardware.facts["driverID"] == vk.VK_DRIVER_ID_NVIDIA_PROPRIETARY
+    return (*reported, "partial_unrolling") if is_nvidia else reported
 
 
 def _compute_units(hardware: PhysicalDevice) -> int:

@@ -10,7 +10,7 @@ _HEADER_WORDS = 5
 _CAPABILITY, _LOOP_MERGE = 17, 246
 _DEBUG = (3, 5, 6)
 """OpSource, OpName and OpMemberName. Older drivers and layers refuse the number of the source's language."""
-_DONT_UNROLL, _PARTIAL_COUNT = 0x2, 0x100
+_UNROLL, _DONT_UNROLL, _PARTIAL_COUNT = 0x1, 0x2, 0x100
 _UNROLLED_STEPS = 4
 """Slang cannot ask for a loop to be unrolled in part. So the prelude marks such loops as not to be unrolled at all."""
 _COOPERATIVE_MATRIX = 6022
@@ -22,11 +22,12 @@ def shader(kernel: str, code: bytes, limits: DeviceLimits) -> Shader:
     """Without its debug instructions. Raises BuildError if it needs what the device lacks."""
     words, capabilities = array("I", code), set()
     finished = words[:_HEADER_WORDS]
+    in_part = _PARTIAL_COUNT | (_UNROLL if "partial_unrolling" in limits.features else 0)
     for opcode, operands in _instructions(words):
         if opcode == _CAPABILITY:
             capabilities.add(operands[0])
         if opcode == _LOOP_MERGE and operands[2] == _DONT_UNROLL:
-            operands[2:] = array("I", (_PARTIAL_COUNT, _UNROLLED_STEPS))
+            operands[2:] = array("I", (in_part, _UNROLLED_STEPS))
         if opcode not in _DEBUG:
             finished.append((1 + len(operands)) << 16 | opcode)
             finished += operands
