@@ -18,7 +18,7 @@ def load(source: ModelSource | None = None, **options: Any) -> Model:
 
     name: Without a source, load what was precompiled under this name. With one, give it the name.
     cache: A file's path, a `Cache`, or False for none. The default is GPUCACHE_PATH, else the user's cache folder.
-    device: "gpu", "cpu", "cuda", "opencl", a number or part of a name from `devices()`, or a pyopencl queue or context.
+    device: "gpu", "cpu", a driver, a number or part of a name from `devices()`, or a pyopencl queue or context.
     precision: "fp32", "mixed" (halves in memory, sums in float) or "fp16".
     storage: "auto", or where tensors lie in the PHWC4 layout, such as "buffer" or "texture_2d".
     tune: "off", "quick" or "full". An entry that was tuned more serves too.
@@ -27,7 +27,7 @@ def load(source: ModelSource | None = None, **options: Any) -> Model:
     compile: False raises `CacheMiss` where anything would have been compiled.
     fallback: Run the ops that gpucache lacks in LiteRT on the CPU.
     custom_ops: A `CustomOp` for each custom op's name in the file.
-    executor: "auto", "opencl" or "cuda".
+    executor: "auto", or a driver: "cuda", "opencl" or "vulkan".
     keep: Indices of inner tensors to return after the outputs.
     carry: {output: input}, or True for those of one name. They stay on the device, from one run to the next.
     progress: Called with (what, done, total) while compiling.

@@ -75,7 +75,7 @@ cache = click.option(
 device = click.option(
     "--device",
     metavar="DEVICE",
-    help="gpu, cpu, cuda, opencl, a number from `gpucache devices` or part of a name. "
+    help="gpu, cpu, cuda, opencl, vulkan, a number from `gpucache devices` or part of a name. "
     "Default: $GPUCACHE_DEVICE, else the best GPU.",
 )
 json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
