@@ -47,7 +47,7 @@ def weights_of(model):
 def test_quantized_weights_are_there_once_and_as_they_were_stored(name, device):
     decoder = DECODERS[name]
     model = converses(decoder, device=device())
-    kind = "gpu" if model.device.info.limits.gpu else "cpu"
+    kind = "gpu" if model.device.info.limits.gpu or model.report.executor == "vulkan" else "cpu"
     assert families(model, "decode") >= {f"gemv_{kind}", f"attention_part_{kind}"}
     assert weights_of(model) <= len(decoder.file())
 

@@ -11,7 +11,8 @@
 
 #define BLOCK_ROWS (ROWS * SUBGROUPS_M)
 #define BLOCK_COLUMNS (COLUMNS * SUBGROUPS_N)
-#define Matrix(type, rows, columns, use) linalg.CoopMat<type, MemoryScope.Subgroup, rows, columns, linalg.CoopMatMatrixUse.use>
+#define Matrix(type, rows, columns, use) \
+  linalg.CoopMat<type, MemoryScope.Subgroup, rows, columns, linalg.CoopMatMatrixUse.use>
 #define Left Matrix(half, MATRIX_M, MATRIX_K, MatrixA)
 #define Right Matrix(half, MATRIX_K, MATRIX_N, MatrixB)
 #define Sums Matrix(float, MATRIX_M, MATRIX_N, MatrixAccumulator)
@@ -84,7 +85,8 @@ KERNEL {
     FOR_EACH(step, CHUNK / MATRIX_K) {
       Right right[COLUMNS / MATRIX_N];
       FOR_EACH(j, COLUMNS / MATRIX_N) {
-        right[j] = Right.Load<WEIGHT_LAYOUT>(weights, WEIGHTS_AT(step * MATRIX_K, own_column + j * MATRIX_N), PITCH(WEIGHT_VECTORS));
+        const int at = WEIGHTS_AT(step * MATRIX_K, own_column + j * MATRIX_N);
+        right[j] = Right.Load<WEIGHT_LAYOUT>(weights, at, PITCH(WEIGHT_VECTORS));
       }
       FOR_EACH(i, ROWS / MATRIX_M) {
         const int line = (i * SUBGROUPS_M + subgroup_row) * MATRIX_M;
@@ -100,7 +102,8 @@ KERNEL {
   #define RESULT_PITCH (BLOCK_COLUMNS / 4 + 1)
   FOR_EACH(i, ROWS / MATRIX_M) {
     FOR_EACH(j, COLUMNS / MATRIX_N) {
-      sums[i][j].Store<ROW_MAJOR>(results, subgroup_row * MATRIX_M * RESULT_PITCH + (own_column + j * MATRIX_N) / 4, RESULT_PITCH);
+      const int at = subgroup_row * MATRIX_M * RESULT_PITCH + (own_column + j * MATRIX_N) / 4;
+      sums[i][j].Store<ROW_MAJOR>(results, at, RESULT_PITCH);
     }
     LOCAL_BARRIER();
     for (int place = local_id(); place < LINES * BLOCK_COLUMNS / 4; place += GROUP_SIZE) {

@@ -20,7 +20,7 @@ typedef PlainBuffer<uint> uint_buffer;
 typedef PlainBuffer<float> float_buffer;
 typedef PlainBuffer<double> double_buffer;
 
-// Narrow elements are loaded in words. Where a device cannot store less than one, others may be storing its other parts.
+// Narrow elements are loaded in words. Where a device cannot store less than one, others may be storing the rest.
 
 INLINE void store_bits(uint* words, uint first_bit, uint at, uint mask, uint x) {
   InterlockedAnd(words[at], ~(mask << first_bit));
@@ -52,10 +52,18 @@ INLINE void store_short(uint* words, uint at, uint x) {
       INLINE get { return byte(words[(uint)at / 4], (uint)at % 4); } \
       INLINE [nonmutating] set { store_byte(words, at, newValue); } \
     } \
-    INLINE int2 load2(int at) { const uint w = words[(uint)at / 4] >> (at & 2) * 8; return int2(byte(w, 0), byte(w, 1)); } \
-    INLINE int4 load4(int at) { const uint w = words[(uint)at / 4]; return int4(byte(w, 0), byte(w, 1), byte(w, 2), byte(w, 3)); } \
+    INLINE int2 load2(int at) { \
+      const uint w = words[(uint)at / 4] >> (at & 2) * 8; \
+      return int2(byte(w, 0), byte(w, 1)); \
+    } \
+    INLINE int4 load4(int at) { \
+      const uint w = words[(uint)at / 4]; \
+      return int4(byte(w, 0), byte(w, 1), byte(w, 2), byte(w, 3)); \
+    } \
     INLINE void store(int at, int2 x) { store_short(words, (uint)at / 2, x.x & 0xff | x.y << 8); } \
-    INLINE void store(int at, int4 x) { words[(uint)at / 4] = x.x & 0xff | (x.y & 0xff) << 8 | (x.z & 0xff) << 16 | x.w << 24; } \
+    INLINE void store(int at, int4 x) { \
+      words[(uint)at / 4] = x.x & 0xff | (x.y & 0xff) << 8 | (x.z & 0xff) << 16 | x.w << 24; \
+    } \
   }
 DEFINE_BYTES(char_buffer, int)
 DEFINE_BYTES(uchar_buffer, uint)
@@ -69,9 +77,14 @@ DEFINE_BYTES(uchar_buffer, uint)
       INLINE [nonmutating] set { store_short(words, at, pack(type##2(newValue, 0))); } \
     } \
     INLINE type##2 load2(int at) { return unpack(words[(uint)at / 2]); } \
-    INLINE type##4 load4(int at) { const uint2 w = loadAligned<8>((uint2*)words + (uint)at / 4); return type##4(unpack(w.x), unpack(w.y)); } \
+    INLINE type##4 load4(int at) { \
+      const uint2 w = loadAligned<8>((uint2*)words + (uint)at / 4); \
+      return type##4(unpack(w.x), unpack(w.y)); \
+    } \
     INLINE void store(int at, type##2 x) { words[(uint)at / 2] = pack(x); } \
-    INLINE void store(int at, type##4 x) { storeAligned<8>((uint2*)words + (uint)at / 4, uint2(pack(x.xy), pack(x.zw))); } \
+    INLINE void store(int at, type##4 x) { \
+      storeAligned<8>((uint2*)words + (uint)at / 4, uint2(pack(x.xy), pack(x.zw))); \
+    } \
   }
 
 INLINE int2 unpack_shorts(uint word) { return int2(word << 16, word) >> 16; }

@@ -14,10 +14,16 @@
     INLINE __init(float x) { this = with_sign(T(truncated(abs(x))), x < 0); } \
     property bool negative { INLINE get { return (High)high < 0; } } \
   }; \
-  INLINE T operator+(T x, T y) { const uint low = x.low + y.low; return T(low, x.high + y.high + (uint)(low < x.low)); } \
+  INLINE T operator+(T x, T y) { \
+    const uint low = x.low + y.low; \
+    return T(low, x.high + y.high + (uint)(low < x.low)); \
+  } \
   INLINE T operator-(T x, T y) { return T(x.low - y.low, x.high - y.high - (uint)(x.low < y.low)); } \
   INLINE __prefix T operator-(T x) { return T(0) - x; } \
-  INLINE T operator*(T x, T y) { const Words lows = whole_product(x.low, y.low); return T(lows.low, lows.high + x.low * y.high + x.high * y.low); } \
+  INLINE T operator*(T x, T y) { \
+    const Words lows = whole_product(x.low, y.low); \
+    return T(lows.low, lows.high + x.low * y.high + x.high * y.low); \
+  } \
   INLINE T operator&(T x, T y) { return T(x.low & y.low, x.high & y.high); } \
   INLINE T operator|(T x, T y) { return T(x.low | y.low, x.high | y.high); } \
   INLINE T operator^(T x, T y) { return T(x.low ^ y.low, x.high ^ y.high); } \
@@ -39,7 +45,9 @@
   INLINE T max(T x, T y) { return x < y ? y : x; } \
   INLINE T with_sign(T x, bool negative) { return negative ? -x : x; } \
   INLINE ulong magnitude(T x) { return ulong(with_sign(x, x.negative)); } \
-  INLINE T operator/(T x, T y) { return with_sign(T(quotient(magnitude(x), magnitude(y))), x.negative != y.negative); } \
+  INLINE T operator/(T x, T y) { \
+    return with_sign(T(quotient(magnitude(x), magnitude(y))), x.negative != y.negative); \
+  } \
   INLINE T operator%(T x, T y) { return x - x / y * y; } \
   INLINE void operator+=(inout T x, T y) { x = x + y; } \
   extension int { INLINE __init(T x) { this = (int)x.low; } } \
@@ -75,7 +83,8 @@ INLINE float nearest_float(ulong x) {
 
 // Vectors
 
-#define LANEWISE(R, n, value) { R##n result; [ForceUnroll] for (int i = 0; i < n; i++) result[i] = value; return result; }
+#define LANEWISE(R, n, value) \
+  { R##n result; [ForceUnroll] for (int i = 0; i < n; i++) result[i] = value; return result; }
 #define LONG_OPERATOR(R, T, n, op) INLINE R##n operator op(T##n x, T##n y) LANEWISE(R, n, x[i] op y[i])
 #define LONG_CONVERSIONS(T, n, U) \
   extension T##n { INLINE __init(U##n x) { [ForceUnroll] for (int i = 0; i < n; i++) lanes[i] = T(x[i]); } } \

@@ -51,11 +51,12 @@ INLINE float exponential_series(float r) {
   return r + r * r * (0.5f + r * (1.0f / 6 + r * tail));
 }
 
-// Whole multiples of ln 2 are taken off in two parts, and come back as two powers of 2, so that the result can overflow.
+// Whole multiples of ln 2 are taken off in two parts, and come back as two powers of 2, so that it can overflow.
 INLINE float dialect_exp(float x) {
   const float within = x < -104 ? -104 : x > 89 ? 89 : x;
   const float whole = rint(within * 1.44269504f);
-  const float rest = 1 + exponential_series(difference(difference(within, whole * 0x1.63p-1f), whole * -0x1.bd0106p-13f));
+  const float reduced = difference(difference(within, whole * 0x1.63p-1f), whole * -0x1.bd0106p-13f);
+  const float rest = 1 + exponential_series(reduced);
   const int first = (int)whole >> 1;
   return difference(rest * asfloat(first + 127 << 23), 0) * asfloat((int)whole - first + 127 << 23);
 }
@@ -109,7 +110,8 @@ static const uint TURNS_OF_A_RADIAN[7] = { 0, 0x28be60db, 0x9391054a, 0x7f09d5f4
 INLINE float reduced_sine(float size, uint quarters) {
   if (size < PI / 4) return turned_sine(size, quarters);
   const uint digits = asuint(size) & 0x7fffff | 0x800000, first = min(asuint(size) >> 23, 254) - 118, n = first % 32;
-  const uint3 bits = uint3(TURNS_OF_A_RADIAN[first / 32], TURNS_OF_A_RADIAN[first / 32 + 1], TURNS_OF_A_RADIAN[first / 32 + 2]);
+  const uint word = first / 32;
+  const uint3 bits = uint3(TURNS_OF_A_RADIAN[word], TURNS_OF_A_RADIAN[word + 1], TURNS_OF_A_RADIAN[word + 2]);
   const uint2 window = bits.xy << n | bits.yz >> 1 >> 31 - n;
   const Words product = whole_product(digits, window.y);
   const uint high = digits * window.x + product.high, nearest = high + (1 << 29) >> 30;
@@ -129,7 +131,8 @@ INLINE float dialect_sinpi(float x) { return sine_of_half_turns(x, 0); }
 INLINE float dialect_cospi(float x) { return sine_of_half_turns(x, 1); }
 
 INLINE float dialect_atan2(float y, float x) {
-  const float2 sides = float2(min(abs(x), abs(y)), max(abs(x), abs(y))) * (max(abs(x), abs(y)) > 0x1p100f ? 0.125f : 1.0f);
+  const float longer = max(abs(x), abs(y));
+  const float2 sides = float2(min(abs(x), abs(y)), longer) * (longer > 0x1p100f ? 0.125f : 1.0f);
   const float slope = sides.y == 0 ? 0 : sides.x == sides.y ? 1 : sides.x / sides.y;
   const bool steep = slope > 0.41421356f;
   const float t = steep ? (slope - 1) / (slope + 1) : slope, z = t * t;
@@ -152,8 +155,12 @@ UNARY(int, dialect_clz) UNARY(float, dialect_round) UNARY(float, dialect_expm1) 
 UNARY(float, dialect_log) UNARY(float, dialect_sin) UNARY(float, dialect_cos) UNARY(float, dialect_sinpi)
 UNARY(float, dialect_cospi) UNARY(float, dialect_exp)
 BINARY(dialect_hypot) BINARY(dialect_fmod) BINARY(dialect_pow) BINARY(dialect_atan2)
-INLINE float2 dialect_fma(float2 x, float2 y, float2 z) { return float2(dialect_fma(x.x, y.x, z.x), dialect_fma(x.y, y.y, z.y)); }
-INLINE float4 dialect_fma(float4 x, float4 y, float4 z) { return float4(dialect_fma(x.xy, y.xy, z.xy), dialect_fma(x.zw, y.zw, z.zw)); }
+INLINE float2 dialect_fma(float2 x, float2 y, float2 z) {
+  return float2(dialect_fma(x.x, y.x, z.x), dialect_fma(x.y, y.y, z.y));
+}
+INLINE float4 dialect_fma(float4 x, float4 y, float4 z) {
+  return float4(dialect_fma(x.xy, y.xy, z.xy), dialect_fma(x.zw, y.zw, z.zw));
+}
 
 #undef PI
 #undef UNARY
