@@ -5,6 +5,7 @@ Names are imported on first use, so a process pays only for what it calls, and i
 
 from typing import TYPE_CHECKING
 
+from gpucache.version import __version__ as __version__
 from gpucache_runtime.exports import LazyExports
 
 if TYPE_CHECKING:

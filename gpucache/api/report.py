@@ -15,7 +15,7 @@ class Report:
     action: str = ""
     """One of "hit", "rebuild" and "compile". From `explain` also "miss", where `load` raises CacheMiss."""
     reason: str = ""
-    """Why it was no hit. On a hit it is empty, unless the entry comes from another version of the compiler."""
+    """Why it was no hit. On a hit it is empty, unless another version of gpucache compiled the entry."""
     compiled_kernels: int = 0
     driver_compiled: bool = False
     """Whether the driver had compiling to do. It has on a hit too, if it gives no binary that it loads as it is."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any, overload
 
@@ -47,7 +48,7 @@ def load_cached(source: Source, options: Options, ranges: Ranges = Ranges.PINNED
 def cached_shapes(source: Source, options: Options) -> set[tuple[Axes, ...]]:
     """Those of the inputs of each entry that would serve these options, if they asked for its shapes."""
     with _lookup(lambda: source, options, Ranges.NEVER, read_only=True) as lookup:
-        near = (entry for entry in lookup.entries() if lookup.wanted.differences(entry) <= {"shapes"})
+        near = (entry for entry in lookup.entries() if lookup.wanted.differences(entry) <= {"shapes", "compiler"})
         return {tuple(port.shape for port in lookup.wanted.inputs(entry)) for entry in near}
 
 
@@ -62,6 +63,8 @@ def precompile(
 ) -> Report | list[Report]:
     """Make sure that the cache holds the model, and that it loads. Unlike `load`, it fails if it cannot store it.
 
+    A model that another version of gpucache compiled, which `load` would take as it is, is compiled again.
+
     It takes `load`'s options, with tune="quick" as the default. `shapes` may also be a list of sets of shapes: each
     gets an entry and a report, also where an entry for ranges covers it. `output` is a .gpum file to write as well.
 
@@ -74,7 +77,8 @@ def precompile(
         raise OptionError("a .gpum file holds one set of shapes; precompile each set to a file of its own")
     reports, tune = [], "quick" if options.get("target") is None else "off"
     for one in [Options.of({"tune": tune, "shapes": one} | options) for one in sets]:
-        with _lookup(partial(_open, source), one, Ranges.NEVER, must_write=output is None or bool(one.name)) as lookup:
+        must_write = output is None or bool(one.name)
+        with _lookup(partial(_open, source), one, Ranges.NEVER, renews=True, must_write=must_write) as lookup:
             loaded = Loader(lookup).load()
             reports.append(report_of_load(loaded, lookup))
             if loaded.session:
@@ -109,7 +113,7 @@ def _model(lookup: Lookup, options: Options) -> Model:
 
 @contextmanager
 def _lookup(
-    opener: Callable[[], Source], options: Options, ranges: Ranges = Ranges.PINNED, **mode: bool
+    opener: Callable[[], Source], options: Options, ranges: Ranges = Ranges.PINNED, renews: bool = False, **mode: bool
 ) -> Iterator[Lookup]:
     """The driver starts first, so that it overlaps with reading the model. `mode` is for `Tiers`."""
     if options.target is None:
@@ -119,5 +123,5 @@ def _lookup(
         with timed("key"):
             if isinstance(source := opener(), GpumSource):
                 stack.callback(source.close)
-            request, settings = options.request(source, ranges), options.settings()
+            request, settings = replace(options.request(source, ranges), renews=renews), options.settings()
         yield best_lookup(request, stack.enter_context(Tiers(settings, **mode)), timed)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from blake3 import blake3
 
 from gpucache.dims import axes_of
+from gpucache.version import __version__
 from gpucache_schema import FORMAT_VERSION, DeviceIdentity, Recipe
 
 ID_BYTES = 16
@@ -70,7 +71,7 @@ def digest_of(*parts: object) -> str:
 
 @functools.cache
 def compiler_fingerprint() -> str:
-    """A digest of the front ends' and the compiler's files, which are read and not imported. Equal installs agree."""
+    """The release, and a digest of the front ends' and the compiler's files, which are read and not imported."""
     package = os.path.dirname(os.path.dirname(__file__))
     hasher = blake3(b"%d" % FORMAT_VERSION)
     for part in ("frontends", "compiler"):
@@ -80,4 +81,10 @@ def compiler_fingerprint() -> str:
                 with open(os.path.join(folder, name), "rb", buffering=0) as file:
                     content = file.read()
                 hasher.update(b"%b:%d:" % (os.fsencode(name), len(content))).update(content)
-    return hasher.hexdigest(ID_BYTES)
+    return f"{__version__}+{hasher.hexdigest(ID_BYTES)}"
+
+
+def release_of(fingerprint: str) -> tuple[int, ...]:
+    """The first release gave only the digest."""
+    numbers = re.match(r"(\d{1,9})\.(\d{1,9})\.(\d{1,9})", fingerprint)
+    return tuple(map(int, numbers.groups())) if numbers else (0, 1, 0)

@@ -19,6 +19,7 @@ class Reason(NamedTuple):
 NEW = Reason("new", "not compiled before")
 CORRUPT = Reason("damaged", "damaged: the cache file is corrupt")
 OTHER_COMPILER = Reason("compiler", "compiled by another version of gpucache")
+NEWER_FORMAT = Reason("compiler", "only cached in the format of a newer gpucache")
 OTHER_WEIGHTS = Reason("weights", "same architecture, other weights")
 
 
@@ -31,7 +32,7 @@ def nearest(wanted: Wanted, entries: Sequence[Entry]) -> Reason:
 
     def distance(entry: Entry) -> tuple[bool, int, float]:
         parts = wanted.differences(entry)
-        groups = len(parts - DEVICE_PARTS - {"tune", "range"}) + bool(parts & DEVICE_PARTS)
+        groups = len(parts - DEVICE_PARTS - {"tune", "range", "compiler"}) + bool(parts & DEVICE_PARTS)
         return entry.key.hardware != wanted.key.hardware, groups, -entry.created
 
     closest = min(entries, key=distance)
@@ -41,10 +42,9 @@ def nearest(wanted: Wanted, entries: Sequence[Entry]) -> Reason:
         reasons.append(_shapes(wanted, [entry for entry in entries if wanted.differences(entry) == parts]))
     options = _options(closest.key, wanted.key)
     reasons += [Reason("options", text.format(closest.key)) for part, text in options if part in parts]
-    if "compiler" in parts:
-        reasons.append(OTHER_COMPILER)
     if "tune" in parts:
         reasons.append(Reason("tuning", f"only cached with tune={closest.tune}"))
+    reasons = reasons or [OTHER_COMPILER]  # That alone keeps an entry only from serving `precompile`.
     return Reason(reasons[0].kind, "; ".join(reason.text for reason in reasons))
 
 

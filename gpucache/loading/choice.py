@@ -75,9 +75,15 @@ def _prospects(lookup: Lookup) -> tuple[bool, ...]:
     """A hit, then a build that suits it, then entries of that very hardware, then any that could be rebuilt for it."""
     hit = best_hit(lookup) is not None
     with lookup.timed("lookup"):
-        known = any(entry.key.hardware == lookup.wanted.key.hardware for entry in lookup.entries())
+        known = _knows_hardware(lookup)
         rebuilds = bool(lookup.obstacle) and not hit and any(_fits(c, lookup.device) for c in lookup.rebuildable())
     return hit, not lookup.obstacle or (known and rebuilds), known, rebuilds
+
+
+def _knows_hardware(lookup: Lookup) -> bool:
+    """Where the model can be compiled, an entry that is withdrawn or to be renewed does not hold it to a driver."""
+    entries = lookup.entries() if lookup.obstacle else [candidate.entry for candidate in lookup.rebuildable()]
+    return any(entry.key.hardware == lookup.wanted.key.hardware for entry in entries)
 
 
 def _fits(candidate: Candidate, device: Device) -> bool:

@@ -5,11 +5,13 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from gpucache import log
 from gpucache.build.rebuild import rebuilt, without_binaries
 from gpucache.cache.entry import Entry
-from gpucache.cache.reasons import Reason
+from gpucache.cache.reasons import NEWER_FORMAT, Reason
 from gpucache.cache.reuse import CacheMemo
 from gpucache.cache.tiers import warn
+from gpucache.cache.withdrawals import withdrawal
 from gpucache.errors import CacheMiss
 from gpucache.host import EXECUTORS
 from gpucache.loading.contents import Contents, open_contents
@@ -37,11 +39,29 @@ class Loader:
 
     def load(self) -> Loaded:
         """Raises CacheMiss. A model that was given a name has it afterwards."""
+        log.info("%s: the device is %s", self._subject, self._lookup.device)
         loaded = resolve_hit(self._lookup, self._run) or self._load_in_turn()
+        self._announce(loaded)
         name, model = self._request.name, self._lookup.wanted.key.model
         if name and self._tiers.value("names", name) != model:
             self._tiers.write(lambda writer: writer.set("names", {name: model}))
         return loaded
+
+    @property
+    def _subject(self) -> str:
+        """The model, for a message."""
+        source = self._request.file or self._request.compilable
+        return repr((source and source.label) or self._request.name or self._lookup.wanted.key.model[:12])
+
+    def _announce(self, loaded: Loaded) -> None:
+        outcome, seconds = loaded.outcome, sum(self._timed.seconds.values())
+        remark = f" ({outcome.reason})" if outcome.reason else ""
+        if outcome.action == "hit":
+            log.info("%s: hit in the %s%s, after %.3f s", self._subject, outcome.origin, remark, seconds)
+        else:
+            log.info("%s: %s in %.1f s, after a miss%s", self._subject, outcome.origin, seconds, remark)
+        if outcome.model and (why := withdrawal(outcome.model)):
+            warn(f"{self._subject} runs, but is {why}; run `gpucache precompile` on its .tflite file")
 
     def _load_in_turn(self) -> Loaded:
         """Waits for whoever is building the same entry, and resolves again, as that may have turned it into a hit."""
@@ -57,6 +77,8 @@ class Loader:
             self._build_lock.close()  # Those who waited for one build need not take turns to run it.
             return self._run(resolution)
         self._count_miss(resolution.reason)
+        doing = {Miss: "giving up", Rebuild: "rebuilding its binaries", Compile: "compiling"}[type(resolution)]
+        log.info("%s: miss (%s); %s", self._subject, resolution.reason.text, doing)
         if isinstance(resolution, Miss):
             raise CacheMiss(resolution.reason.text, resolution.obstacle)
         # The memo would hand back the very binaries that were refused.
@@ -153,7 +175,7 @@ class Loader:
         return Loaded(session, parts, outcome, self._compiled_kernels)
 
     def _store(self, entry: Entry, parts: Parts, programs: dict[str, str]) -> bool:
-        bad = [candidate.entry for candidate in self._lookup.failed_to_run]
+        bad = [failed.entry for failed, why in self._lookup.failed_to_run.items() if why != NEWER_FORMAT]
         with self._timed("store"):
             return self._tiers.put(entry, parts, programs, bad=bad)
 

@@ -13,12 +13,13 @@ from gpucache.cache.sqlite.store import TOMBSTONES, Store
 from gpucache.cache.tier import Tier
 from gpucache.cache.tiers import Tiers
 from gpucache.cache.wanted import Wanted
+from gpucache.cache.withdrawals import withdrawal, withdrawal_of
 from gpucache.errors import CacheError
 from gpucache.loading.request import Request
 from gpucache.loading.sources import COMPILER_MODULES, GpumSource
 from gpucache.loading.stopwatch import Stopwatch
 from gpucache_runtime import BinaryRefused, Device
-from gpucache_schema import CompiledModel, Error, Recipe
+from gpucache_schema import CompiledModel, Error, NewerFormatError, Recipe
 
 
 class Cached(NamedTuple):
@@ -44,6 +45,7 @@ class Lookup:
         self.wanted = Wanted(recipe, device.target.identity, request.ranges)
         self.failed_to_run: dict[Candidate, Reason] = {}
         self.failed_to_rebuild: dict[Candidate, Error] = {}
+        self._withdrawals: dict[Candidate, str] = {}
 
     @cached_property
     def obstacle(self) -> str:
@@ -62,17 +64,27 @@ class Lookup:
         """What may lack nothing but good binaries. Other hardware's entries do only where compiling is impossible."""
         candidates: list[Candidate] = [self.request.file] if self.request.file else []
         candidates += [failed for failed, why in self.failed_to_run.items() if why.kind in ("damaged", "refused")]
-        if self.obstacle:
-            candidates += self._within(self._every_tier(), DEVICE_PARTS | {"compiler", "range"})
-        else:
-            stale = self._within(self._every_tier(), DEVICE_PARTS | {"range"})
-            candidates += [cached for cached in stale if cached.entry.key.hardware == self.wanted.key.hardware]
-        return (candidate for candidate in candidates if candidate not in self.failed_to_rebuild)
+        stale = self._within(self._every_tier(), DEVICE_PARTS | {"compiler", "range"})
+        if not self.obstacle:
+            own = (cached for cached in stale if cached.entry.key.hardware == self.wanted.key.hardware)
+            stale = list(filter(self._is_welcome, own))
+        return (candidate for candidate in [*candidates, *stale] if candidate not in self.failed_to_rebuild)
+
+    def withdrawal(self, candidate: Candidate) -> str:
+        """Why it is known to be wrong. Empty if it is not."""
+        if isinstance(candidate, GpumSource):
+            with candidate.named_in_errors():
+                return withdrawal(candidate.model())
+        if candidate not in self._withdrawals:
+            self._withdrawals[candidate] = withdrawal_of(candidate.entry, candidate.tier)
+        return self._withdrawals[candidate]
 
     def reject(self, candidate: Candidate, error: Error) -> None:
         """Note that a candidate could not be run. Damage to the file that the caller named is an error."""
         if isinstance(error, BinaryRefused):
             self.failed_to_run[candidate] = reasons.refused(error)
+        elif isinstance(candidate, Cached) and isinstance(error, NewerFormatError):
+            self.failed_to_run[candidate] = reasons.NEWER_FORMAT
         elif isinstance(candidate, Cached):
             self.failed_to_run[candidate] = self._diagnose(candidate, error)
         else:
@@ -85,6 +97,8 @@ class Lookup:
             return reasons.nearest(self.wanted, [file.entry])
         if self.failed_to_run:
             return next(iter(self.failed_to_run.values()))
+        if why := next(filter(None, self._withdrawals.values()), None):
+            return Reason("withdrawn", why)
         kind, text = self._nearest_reason()
         return Reason(kind, "; ".join([text, *self.tiers.left_out()]))
 
@@ -95,18 +109,20 @@ class Lookup:
         for store in local:
             exact = self.tiers.ask(store, store.exact, self.wanted.key) or ()
             yield from (Cached(store, entry) for entry in exact if not self.wanted.differences(entry))
-        yield from filter(self._may_serve, self._within(local, {"compiler"}))
-        yield from filter(self._may_serve, self._within(self.tiers.remote, {"compiler"}))
-        for tiers in (local, self.tiers.remote):
-            yield from filter(self._may_serve, self._within(tiers, {"compiler", "range"}))
+        for tolerated in ({"compiler"}, {"compiler", "range"}):
+            for tiers in (local, self.tiers.remote):
+                yield from filter(self._is_welcome, self._within(tiers, tolerated))
+        if self.obstacle:  # An upgrade must not break a deployed cache.
+            yield from self._within(self._every_tier(), {"compiler", "range"})
         self.tiers.report_rejected()
 
     def _differs(self, entry: Entry) -> bool:
         return bool(self.wanted.differences(entry) - {"range"})
 
-    def _may_serve(self, cached: Cached) -> bool:
-        """Another compiler's entry does where nothing can be compiled: an upgrade must not break a deployed cache."""
-        return not self._differs(cached.entry) or bool(self.obstacle)
+    def _is_welcome(self, cached: Cached) -> bool:
+        """Another version's entry is, unless it is withdrawn or to be renewed."""
+        is_ours = cached.entry.key.compiler == self.wanted.key.compiler
+        return is_ours or not (self.withdrawal(cached) or self.request.renews)
 
     def _diagnose(self, cached: Cached, error: Error) -> Reason:
         tier, entry = cached

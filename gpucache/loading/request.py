@@ -40,6 +40,8 @@ class Request:
     max_count: int
     ranges: Ranges
     """No option, but what the caller can do with an entry for ranges."""
+    renews: bool = False
+    """No option either. Whether another version's entry is to be compiled again, where that is possible."""
 
     @property
     def file(self) -> GpumSource | None:

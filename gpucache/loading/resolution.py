@@ -92,7 +92,7 @@ def best_hit(lookup: Lookup) -> Hit | None:
     if candidate is None:
         return None
     foreign = isinstance(candidate, Cached) and candidate.entry.key.compiler != lookup.wanted.key.compiler
-    return Hit(candidate, reasons.OTHER_COMPILER.text if foreign else "")
+    return Hit(candidate, lookup.withdrawal(candidate) or (reasons.OTHER_COMPILER.text if foreign else ""))
 
 
 def _best_without_hit(lookup: Lookup) -> Rebuild | Compile | Miss:

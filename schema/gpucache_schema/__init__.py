@@ -33,7 +33,6 @@ from gpucache_schema.operation import (
     TensorRef,
 )
 from gpucache_schema.payload import Payload
-from gpucache_schema.shaders import Shader, Shaders
 from gpucache_schema.sizes import Count, Range, Require, Size, SizeKind
 from gpucache_schema.tensor import DataType, Layout, Quantization, Storage, TensorDescriptor
 
@@ -72,8 +71,6 @@ __all__ = [
     "Recipe",
     "Region",
     "Require",
-    "Shader",
-    "Shaders",
     "Signature",
     "Size",
     "SizeKind",

@@ -123,15 +123,6 @@ def test_more_tuning_replaces_an_entry_and_less_never_does(cache, net):
     assert [(entry.tune, entry.pinned) for entry in cache.entries()] == [("quick", True)]
 
 
-def test_a_load_that_may_not_compile_takes_another_compilers_entry(cache, net, monkeypatch):
-    monkeypatch.setattr("gpucache.api.options.compiler_fingerprint", lambda: "a later release")
-    report = loads(net, 2, compile=False)
-    assert (report.hit, report.reason) == (True, "compiled by another version of gpucache")
-    report = loads(net, 2)
-    assert (report.hit, report.reason) == (False, "compiled by another version of gpucache")
-    assert loads(net, 2, compile=False).entry == report.entry
-
-
 @pytest.mark.parametrize("edited", ["compiler/kernels/pointwise.c", "frontends/tflite/rules/pooling.py"])
 def test_the_fingerprint_follows_only_the_files_that_make_kernels(tmp_path, monkeypatch, edited):
     package = shutil.copytree(os.path.dirname(gpucache.__file__), tmp_path / "gpucache", copy_function=shutil.copyfile)

@@ -100,9 +100,8 @@ def test_the_dataclasses_and_enums_mirror_the_schema():
     text = re.sub(r"//.*", "", "".join(path.read_text() for path in FBS.glob("*.fbs")))
     tables = {name: re.findall(r"(\w+):", body) for name, body in re.findall(r"table (\w+) {(.*?)}", text, re.DOTALL)}
     for name in tables.keys() - {"File", "Step"}:
-        assert [field.name for field in dataclasses.fields(getattr(gpucache_schema, name)) if field.compare] == tables[
-            name
-        ]
+        fields = dataclasses.fields((vars(gpucache_schema) | vars(gpucache_schema.shaders))[name])
+        assert [field.name for field in fields if field.compare] == tables[name]
     for name in re.findall(r"enum (\w+)", text):
         members = {key: value for key, value in vars(getattr(bindings, name)).items() if key.isupper()}
         assert issubclass(getattr(gpucache_schema, name), IntEnum)

@@ -42,13 +42,16 @@ def show(entries: Sequence["EntryInfo"], as_json: bool, done: str = "") -> None:
     if entries:
         columns = ["id", "model", "inputs", "options", "device", "driver", ">size", ">hits", "last used", "notes"]
         output.table(columns, map(_row, entries))
+    if not done and not all(entry.current for entry in entries):
+        output.line("Another version of gpucache made some of these. `gpucache precompile` renews them.")
     if done or not entries:
         output.line(f"{len(entries) or 'No'} {'entry' if len(entries) == 1 else 'entries'} {done or 'cached'}.")
 
 
 def _row(entry: "EntryInfo") -> list[object]:
     chosen = [entry.precision, "" if entry.storage == "auto" else entry.storage, entry.signature, f"tune={entry.tune}"]
-    notes = {"pinned": entry.pinned, "other compiler": not entry.current, "layer": entry.layer}
+    age = {"withdrawn": True} if entry.withdrawn else {"other compiler": not entry.current}
+    notes = {"pinned": entry.pinned, **age, "layer": entry.layer}
     return [
         entry.id[:SHORT_ID],
         ", ".join(entry.names) or entry.file or entry.model[:SHORT_ID],

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+import gpucache
 from gpucache_schema import Error
 from gpucache_tools import commands, output
 
@@ -39,7 +40,7 @@ class Commands(click.Group):
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
-@click.version_option(package_name="gpucache", message="gpucache %(version)s")
+@click.version_option(gpucache.__version__, message="gpucache %(version)s")
 def main() -> None:
     """Compile a .tflite model for a GPU once, then start from a cache with nothing compiled."""
     # A label that the terminal's encoding lacks is spelled out.

@@ -8,6 +8,7 @@ from gpucache.cache.entry import Entry
 from gpucache.cache.key import compiler_fingerprint
 from gpucache.cache.sqlite.store import Store
 from gpucache.cache.sqlite.usage import Count
+from gpucache.cache.withdrawals import withdrawal_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +29,8 @@ class EntryInfo:
     driver: str
     current: bool
     """Whether this version of the compiler made it."""
+    withdrawn: str = ""
+    """Why a load compiles the model again, if the entry is known to be wrong."""
     size: int
     """In bytes, with the chunks that it shares."""
     pinned: bool
@@ -54,6 +57,7 @@ class EntryInfo:
             device=key.device_name,
             driver=key.driver_version,
             current=key.compiler == compiler_fingerprint(),
+            withdrawn=withdrawal_of(entry, store),
             size=entry.size,
             pinned=entry.pinned,
             hits=count.times,

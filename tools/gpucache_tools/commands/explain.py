@@ -20,6 +20,7 @@ def command(as_json: bool, **arguments: Any) -> None:
     facts = {"result": "hit" if report.hit else "miss", "reason": report.reason, "device": report.device}
     if report.hit:
         facts |= {"found in": report.origin, "entry": report.entry, "tune": report.tune}
+        facts["to better it"] = report.reason and "run `gpucache precompile` on the .tflite file"
     else:
         facts["a load would"] = NEXT_STEPS[report.action]
     output.fields({name: value for name, value in facts.items() if value})

@@ -1,7 +1,8 @@
 """A program's binary, which is an encoded Shaders."""
 
 from gpucache_runtime.errors import BinaryRefused
-from gpucache_schema import BinaryFormat, DecodeError, Shaders, decode, encode
+from gpucache_schema import BinaryFormat, DecodeError, decode, encode
+from gpucache_schema.shaders import Shaders
 
 
 def packed(shaders: Shaders) -> tuple[BinaryFormat, bytes]:

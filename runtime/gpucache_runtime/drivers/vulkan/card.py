@@ -8,7 +8,7 @@ from gpucache_runtime.drivers.vulkan.stream import Stream
 from gpucache_runtime.drivers.vulkan.timeline import Timeline
 from gpucache_runtime.drivers.vulkan.transfers import Transfers
 from gpucache_runtime.once import once
-from gpucache_schema import Shaders
+from gpucache_schema.shaders import Shaders
 
 
 class Card:

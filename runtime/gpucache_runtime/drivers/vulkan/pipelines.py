@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from gpucache_runtime.drivers.vulkan import declarations as vk
 from gpucache_runtime.drivers.vulkan.logical import LogicalDevice
-from gpucache_schema import Shader, Shaders, push_constants
+from gpucache_schema import push_constants
+from gpucache_schema.shaders import Shader, Shaders
 
 _EMPTY_CACHE = 64
 """Bytes. A cache with no pipeline has its header and, from some drivers, a count."""

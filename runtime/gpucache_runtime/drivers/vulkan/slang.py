@@ -9,7 +9,8 @@ from pathlib import Path
 
 from gpucache_runtime.drivers.vulkan import spirv
 from gpucache_runtime.errors import DeviceError, build_error
-from gpucache_schema import DeviceLimits, Program, Shaders
+from gpucache_schema import DeviceLimits, Program
+from gpucache_schema.shaders import Shaders
 
 MISSING = "compiling for Vulkan needs Slang; install gpucache's `vulkan` extra (`pip install slangpy`)"
 _SLANG_SOURCE, _SPIRV_TARGET = 1, 6

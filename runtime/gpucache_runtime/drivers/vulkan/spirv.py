@@ -4,7 +4,8 @@ from array import array
 from collections.abc import Iterator
 
 from gpucache_runtime.errors import BuildError
-from gpucache_schema import DeviceLimits, Shader
+from gpucache_schema import DeviceLimits
+from gpucache_schema.shaders import Shader
 
 _HEADER_WORDS = 5
 _CAPABILITY, _LOOP_MERGE = 17, 246
