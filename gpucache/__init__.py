@@ -53,6 +53,6 @@ _MODULES = {
     "gpucache_runtime": ("Arena", "DeviceError", "DeviceTensor", "InputError", "devices"),
     "gpucache_schema": ("DecodeError", "Error"),
 }
-_exports = LazyExports(__name__, _MODULES)
+_exports = LazyExports(__name__, _MODULES, subpackages=("compiled_model", "interpreter"))
 __all__ = _exports.names()
 __getattr__, __dir__ = _exports.get, _exports.names

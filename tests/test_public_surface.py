@@ -10,7 +10,10 @@ PUBLIC = {
         Arena Cache CacheError CacheMiss CacheWarning CustomOp DecodeError DeviceError DeviceTensor Dim Error InputError
         Interpreter Model ModelError OptionError Report UnsupportedError convert devices explain keygen load
         load_converter precompile read_tokenizer""",
-    "gpucache.interpreter": "Delegate Interpreter OpResolverType SignatureRunner load_delegate",
+    "gpucache.interpreter": "Delegate Interpreter OpResolverType SignatureRunner install load_delegate",
+    "gpucache.compiled_model": """
+        CompiledModel CpuKernelMode CpuOptions Environment EnvironmentOptions GpuOptions HardwareAccelerator Options
+        TensorBuffer""",
     "gpucache_runtime": """
         Arena BinaryRefused BuildError Device DeviceError DeviceMemoryError DeviceSpec DeviceTensor HostExecutor
         InputError LaunchLimitError Session devices find_device open_gpum warm_up""",

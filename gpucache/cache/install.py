@@ -1,13 +1,12 @@
 """What this install can do. The small one has only what a hit needs."""
 
-from importlib.util import find_spec
-
 from gpucache.errors import CacheError
+from gpucache.imports import is_installed
 
 
 def lacking(*modules: str) -> str:
     """Those of these modules that are not installed, for a message."""
-    return ", ".join(module for module in modules if find_spec(module) is None)
+    return ", ".join(module for module in modules if not is_installed(module))
 
 
 def require_extra(module: str) -> None:

@@ -6,17 +6,23 @@ from typing import Any
 from numpy.typing import NDArray
 
 from gpucache.errors import ModelError, UnsupportedError
+from gpucache.imports import is_installed, original
 from gpucache_schema import Arguments
 
 
+def real_interpreter(model: bytes, kernels: str, **arguments: Any) -> Any:
+    """LiteRT's own, also after `gpucache.interpreter.install`. `kernels` names an OpResolverType."""
+    import ai_edge_litert.interpreter as litert
+
+    made = original(litert, "Interpreter")
+    return made(model_content=model, experimental_op_resolver_type=litert.OpResolverType[kernels], **arguments)
+
+
 def _interpreter(model: bytes, ops: str) -> Any:
+    if not is_installed("ai_edge_litert"):
+        raise UnsupportedError("this model falls back to LiteRT for some ops; install ai-edge-litert")
     try:
-        from ai_edge_litert.interpreter import Interpreter, OpResolverType
-    except ImportError:
-        raise UnsupportedError("this model falls back to LiteRT for some ops; install ai-edge-litert") from None
-    try:
-        kernels = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-        interpreter = Interpreter(model_content=model, experimental_op_resolver_type=kernels)
+        interpreter = real_interpreter(model, "BUILTIN_WITHOUT_DEFAULT_DELEGATES")
         interpreter.allocate_tensors()
     except (RuntimeError, ValueError) as error:
         raise UnsupportedError(f"LiteRT cannot run {ops!r} either: {_first_line(error)}") from None

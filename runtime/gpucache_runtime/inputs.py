@@ -1,12 +1,25 @@
 """Checks of the arrays that a caller brings."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gpucache_runtime.drivers import dlpack
 from gpucache_runtime.errors import InputError
 from gpucache_schema import TensorDescriptor
+
+
+def host_array(value: Any) -> NDArray[Any]:
+    """As `np.asarray`, and for what offers only DLPack, wherever it lies."""
+    if not hasattr(value, "__dlpack__"):
+        return np.asarray(value)
+    if hasattr(value, "__array__"):
+        with suppress(TypeError):  # PyTorch and CuPy refuse it for a device's memory.
+            return np.asarray(value)
+    is_on_host = value.__dlpack_device__()[0] == dlpack.CPU
+    return np.from_dlpack(value) if is_on_host else np.from_dlpack(value, device="cpu")
 
 
 def checked_array(value: Any, descriptor: TensorDescriptor, what: str) -> NDArray[Any]:
@@ -15,8 +28,8 @@ def checked_array(value: Any, descriptor: TensorDescriptor, what: str) -> NDArra
     if type(value) is np.ndarray and value.dtype == dtype and value.shape == descriptor.shape:
         return value
     try:
-        array = np.asarray(value)
-    except (TypeError, ValueError) as error:
+        array = host_array(value)
+    except (BufferError, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"{what} takes an array of {dtype}, and this is none: {error}") from error
     if array.shape != descriptor.shape:
         batch = (1, *array.shape) == descriptor.shape

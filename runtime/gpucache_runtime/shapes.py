@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
-
 from gpucache_runtime.errors import InputError
+from gpucache_runtime.inputs import host_array
 from gpucache_runtime.sizes import describe
 from gpucache_runtime.slots import driver_of
 from gpucache_schema import CompiledModel, Port, SizeKind
@@ -49,7 +48,7 @@ def shape_of(value: Any) -> tuple[int, ...] | None:
     """None for bare device memory, and for what is no array at all."""
     if hasattr(value, "shape"):
         return tuple(value.shape)
-    if value is not None and not driver_of(value):
-        with suppress(TypeError, ValueError):
-            return np.shape(value)
+    if value is not None and (hasattr(value, "__dlpack__") or not driver_of(value)):
+        with suppress(BufferError, RuntimeError, TypeError, ValueError):
+            return host_array(value).shape
     return None

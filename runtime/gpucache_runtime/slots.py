@@ -63,14 +63,14 @@ class Slot:
         if value is None:
             own = self.handed_out.tensor
             return own if own and own.device is not self._device else None  # It has moved, and is still kept current.
-        if not self.written and not driver_of(value):
+        if not self.written and self._goes_through_host(value):
             return checked_array(value, self.descriptor, self.what)
         try:
             return self.adopt(value)
         except InputError:
             if not self.written and not isinstance(value, DeviceTensor) and hasattr(value, "__array__"):
-                with suppress(InputError, RuntimeError):  # Some libraries' arrays download themselves.
-                    return checked_array(value, self.descriptor, self.what)
+                with suppress(RuntimeError, TypeError, ValueError):  # Some libraries' arrays download themselves.
+                    return checked_array(np.asarray(value), self.descriptor, self.what)
             raise
 
     def adopt(self, value: Any) -> DeviceTensor:
@@ -94,6 +94,12 @@ class Slot:
         if not (self.stand_in and same_layout(self.stand_in.descriptor, external.descriptor)):
             self.stand_in = DeviceTensor(external.descriptor, device=self._device)
         return self.stand_in
+
+    def _goes_through_host(self, value: Any) -> bool:
+        """What lies there does, and so does another library's array whose driver does not see this hardware."""
+        if not (driver := driver_of(value)):
+            return True
+        return hasattr(value, "__dlpack__") and not isinstance(value, DeviceTensor) and not self._home.through(driver)
 
     def _check(self, tensor: DeviceTensor) -> None:
         layouts = [layout for layout in (self.descriptor, self.stored) if layout]

@@ -16,7 +16,7 @@ from gpucache_runtime.drivers import dlpack, registry
 from gpucache_runtime.drivers.backend import Memory
 from gpucache_runtime.drivers.protocol import Driver
 from gpucache_runtime.errors import InputError
-from gpucache_runtime.inputs import checked_array
+from gpucache_runtime.inputs import checked_array, host_array
 from gpucache_runtime.memory import check_room
 from gpucache_schema import DataType, DecodeError, Layout, Payload, Storage, TensorDescriptor
 from gpucache_schema.checks import check
@@ -55,7 +55,7 @@ class DeviceTensor:
     @classmethod
     def of(cls, array: ArrayLike, *, storage: str = "auto", device: DeviceSpec = None) -> DeviceTensor:
         """A tensor that holds a copy of `array`. `storage` is as for a model: "auto" is a dense buffer."""
-        data = np.asarray(array)
+        data = host_array(array)
         descriptor = with_storage(TensorDescriptor(DataType.of(data.dtype), data.shape), storage)
         tensor = cls(descriptor, device=device)
         tensor.upload(data)
@@ -94,7 +94,14 @@ class DeviceTensor:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> object:
-        """Its memory for another library, whose `stream` then waits for the work that has been enqueued."""
+        """Its memory for another library, whose `stream` then waits for the work that has been enqueued.
+
+        A library that asks for the CPU gets a download.
+        """
+        if dl_device and dl_device[0] == dlpack.CPU:
+            if copy is False:
+                raise BufferError("a DeviceTensor cannot reach the host without a copy")
+            return self.download().__dlpack__(max_version=max_version)
         if copy or tuple(dl_device or self.__dlpack_device__()) != self.__dlpack_device__():
             raise BufferError("a DeviceTensor is lent as it lies; copy it afterwards, or use download()")
         return dlpack.capsule_of(self._lend(stream), self, self.__dlpack_device__(), max_version)

@@ -86,9 +86,12 @@ shapes = shape_option(
     "A model's only input needs no name.",
 )
 precision = _choice("precision", "fp32", "mixed stores halves and sums in float.")
+storage = _choice("storage", "auto", "Where tensors lie on the device.")
+fallback = click.option("--fallback", is_flag=True, help="Run ops that gpucache lacks in LiteRT on the CPU.")
+may_compile = click.option("--compile/--no-compile", default=True, help="With --no-compile, a miss is an error.")
 recipe = combine(
     precision,
-    _choice("storage", "auto", "Where tensors lie on the device."),
+    storage,
     click.option("--signature", metavar="KEY", help="Compile only this signature of the model."),
     click.option(
         "--carry",
@@ -99,7 +102,7 @@ recipe = combine(
         callback=_carried_pairs,
         help="Keep an output on the device, as that input of the next run. Without names: all that share one.",
     ),
-    click.option("--fallback", is_flag=True, help="Run ops that gpucache lacks in LiteRT on the CPU."),
+    fallback,
 )
 """The options that are part of the key, apart from the device and the shapes."""
 
@@ -111,7 +114,7 @@ model = combine(
     shapes,
     recipe,
     tune("off"),
-    click.option("--compile/--no-compile", default=True, help="With --no-compile, a miss is an error."),
+    may_compile,
     click.option(
         "--max-count",
         type=click.IntRange(0),

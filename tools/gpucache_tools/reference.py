@@ -6,10 +6,10 @@ import warnings
 from typing import Any
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from numpy.typing import NDArray
 
 from gpucache.frontends import tflite
+from gpucache.host.litert import real_interpreter
 from gpucache_schema import Error, Signature
 from gpucache_tools.arrays import Arrays
 
@@ -30,17 +30,18 @@ def litert_tensors(data: bytes, signature: Signature, inputs: Arrays, quantized:
     optimised = ["BUILTIN_WITHOUT_DEFAULT_DELEGATES", "AUTO"]
     for kernels in ["BUILTIN_REF", *optimised] if quantized else optimised:
         try:
-            interpreter = _run(data, signature, inputs, OpResolverType[kernels])
+            interpreter = _run(data, signature, inputs, kernels)
             return {port.index: interpreter.get_tensor(port.index, signature.subgraph) for port in signature.outputs}
         except (RuntimeError, ValueError) as error:
             problem = str(error).strip().partition("\n")[0]
     raise Error(f"LiteRT cannot run this model, so there is nothing to compare with: {problem}")
 
 
-def _run(data: bytes, signature: Signature, inputs: Arrays, kernels: OpResolverType) -> Interpreter:
+def _run(data: bytes, signature: Signature, inputs: Arrays, kernels: str) -> Any:
     with warnings.catch_warnings(action="ignore"):  # It warns that preserving tensors takes memory.
-        options = {"experimental_op_resolver_type": kernels, "experimental_preserve_all_tensors": True}
-        interpreter = Interpreter(model_content=data, num_threads=os.cpu_count(), **options)
+        interpreter = real_interpreter(
+            data, kernels, num_threads=os.cpu_count(), experimental_preserve_all_tensors=True
+        )
     if signature.key:
         interpreter.get_signature_runner(signature.key)(**inputs)
         return interpreter

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 VERSION = (1, 0)
-CUDA, OPENCL, VULKAN, CUDA_MANAGED = 2, 4, 7, 13
+CPU, CUDA, OPENCL, VULKAN, CUDA_MANAGED = 1, 2, 4, 7, 13
 """Kinds of device."""
 DEFAULT_STREAM, NO_STREAM = 1, -1
 """A borrower that names no stream means the first. One that names the second orders its work by itself."""

@@ -98,8 +98,7 @@ def test_device_tensors_pass_from_model_to_model():
         y.upload(-X)
         assert_array_equal(second.run()["y"], X)
     assert_array_equal(y.download(), -X)
-    with pytest.raises(BufferError, match="download it"):
-        y.__dlpack__()
+    assert_array_equal(np.from_dlpack(y, device="cpu"), -X)
 
 
 def test_threads_share_the_one_queue():

@@ -140,7 +140,7 @@ class OpenCLBackend:
         return dlpack.OPENCL, 0
 
     def lend(self, memory: Memory, stream: int | None) -> tuple[int, int]:
-        raise BufferError("other libraries cannot use a tensor in OpenCL's memory; download it, or use device='cuda'")
+        raise BufferError("a tensor in OpenCL's memory cannot be lent; take a copy with from_dlpack(x, device='cpu')")
 
     def check_access(self, memory: Memory, written: bool, what: str) -> None:
         if memory.flags & (cl.mem_flags.READ_ONLY if written else cl.mem_flags.WRITE_ONLY):

@@ -121,7 +121,7 @@ class VulkanBackend:
         return dlpack.VULKAN, 0
 
     def lend(self, memory: Span, stream: int | None) -> tuple[int, int]:
-        raise BufferError("other libraries cannot use a tensor in Vulkan's memory; download it, or use device='cuda'")
+        raise BufferError("a tensor in Vulkan's memory cannot be lent; take a copy with from_dlpack(x, device='cpu')")
 
     def is_aligned(self, memory: Span) -> bool:
         return True
