@@ -8,8 +8,8 @@ from typing import Any
 from gpucache.imports import Names, replace_names
 
 INTERPRETERS = ("ai_edge_litert.interpreter", "tflite_runtime.interpreter", "tensorflow.lite.python.interpreter")
-TF_LITE = ("tensorflow.lite", "tensorflow._api.v2.lite", "tensorflow._api.v2.compat.v1.lite")
-"""The first is the name under which TensorFlow offers the second."""
+TF_LITE = ("tensorflow.lite", *(f"tensorflow._api.v2.{api}lite" for api in ("", "compat.v1.", "compat.v2.")))
+"""The others are what `tf.lite` and its older forms really are."""
 
 
 def install(**options: Any) -> None:

@@ -130,6 +130,14 @@ def _discover(name: str) -> list[Device]:
         return []
 
 
+def why_missing(driver: Driver) -> str:
+    """Why it has no device, and what to install. Empty if it has one."""
+    try:
+        return "" if devices_of(driver) or driver.adapters() else driver.no_device
+    except DeviceError as error:
+        return str(error)
+
+
 def require_driver() -> None:
     """Raises as `find_device` does where no driver is installed. Where one plainly is, it starts nothing."""
     if not any(registry.drivers()[name].installed() for name in registry.NAMES):
@@ -206,11 +214,8 @@ def _matches(device: Device, wanted: str) -> bool:
 
 def _why_none(wanted: str) -> str:
     fault = registry.NO_GPU if wanted == "gpu" else f"no device matches {wanted!r}"
-    if driver := registry.drivers().get(wanted.partition(":")[0]):
-        try:
-            driver.adapters()
-        except DeviceError as error:
-            fault += f", as {error}"
+    if (driver := registry.drivers().get(wanted.partition(":")[0])) and (why := why_missing(driver)):
+        fault += f", as {why}"
     if listed := "; ".join(f"{index}: {device}" for index, device in enumerate(devices())):
         return f"{fault}; choose one of these by its number or name: {listed}"
     return f"{fault}; {registry.NO_DEVICE}" if driver else registry.NO_DEVICE

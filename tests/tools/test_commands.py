@@ -14,7 +14,9 @@ from PIL import Image
 
 import gpucache
 from gpucache.frontends.tflite.file.writer import ModelWriter
+from gpucache_tools.language_models import inputs_at
 from gpucache_tools.main import main
+from support import vulkan
 from support.nvidia import needs_nvrtc
 from support.samples import LABELS, classifier, write_samples
 
@@ -199,3 +201,46 @@ def test_every_command_takes_a_range(cli, tmp_path):
     np.save("wide.npy", np.zeros((1, 32, 41, 3), np.float32))
     assert "width (16 to 40)" in cli("run net.gpum -i wide.npy", 1)
     assert "tokens:1..512" in cli("run net.tflite --shape image=1,1..5,32,3", 2)
+
+
+def test_devices_says_why_a_driver_is_missing(cli, tmp_path):
+    hidden = {"CUDA_VISIBLE_DEVICES": "", **vulkan.only(tmp_path / "none")}
+    command = [sys.executable, "-m", "gpucache_tools", "devices", "--device", "vulkan"]
+    done = subprocess.run(command, env=os.environ | hidden, capture_output=True, text=True)
+    advice = dict(line.split(": ", 1) for line in done.stdout.splitlines())
+    assert (done.returncode, list(advice)) == (1, ["cuda", "vulkan"])
+    assert "install" in advice["vulkan"]
+
+
+@needs_nvrtc
+def test_explain_inspect_and_pull_take_a_target(cli, tmp_path):
+    options = "--target sm_86 --cache builder.db"
+    assert cli(f"explain net.tflite {options} --json")["action"] == "compile"
+    assert "__global__" in cli(f"inspect net.tflite {options} --source")
+    assert cli(f"explain net.tflite {options} --json")["hit"]
+    (tmp_path / "remote").mkdir()
+    sharing = "--remote remote --allow-unsigned --json"
+    cli(f"push --cache builder.db {sharing}")
+    assert [len(cli(f"pull --target {name} --cache device.db {sharing}")) for name in ("sm_75", "sm_86")] == [0, 1]
+
+
+def test_bench_and_profile_time_each_signature_of_a_language_model(cli):
+    tables = cli("profile llm.tflite --repeats 1 --cache llm.db")
+    assert "Signature prefill_8" in tables and "Signature decode" in tables
+    assert gpucache.explain("llm.tflite", carry=True, cache="llm.db").hit
+    timed = cli("bench llm.tflite --seconds 0 --no-compile --cache llm.db --json")["signatures"]
+    assert {key: round(x["latency"] * x["tokens_per_second"]) for key, x in timed.items()} == {
+        "prefill_8": 8,
+        "decode": 1,
+    }
+    profiled = cli("profile llm.tflite --repeats 1 --cache llm.db --signature decode --position 23 --json")
+    assert list(profiled["signatures"]) == ["decode"]
+    assert "adds 8 tokens to a cache of 24" in cli("profile llm.tflite --cache llm.db --position 17", status=2)
+
+
+def test_a_language_models_sample_inputs_continue_its_cache(cli):
+    with gpucache.load("llm.tflite", carry=True, cache="llm.db") as model:
+        step, prefill = (inputs_at(model.signatures[key], None) for key in ("decode", "prefill_8"))
+    assert (step["input_pos"].tolist(), prefill["input_pos"].tolist()) == ([12], list(range(8)))
+    assert (step["mask"] == 0).ravel().tolist() == [True] * 13 + [False] * 11
+    assert (prefill["mask"] == 0).sum(-1).ravel().tolist() == list(range(1, 9))

@@ -78,6 +78,8 @@ device = click.option(
     help="gpu, cpu, cuda, opencl, vulkan, a number from `gpucache devices` or part of a name. "
     "Default: $GPUCACHE_DEVICE, else the best GPU.",
 )
+TARGET_HELP = "A GPU that need not be here: an architecture such as sm_87, or a file from `gpucache devices --export`."
+target = click.option("--target", metavar="TARGET", help=f"{TARGET_HELP} It takes the place of --device.")
 json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 shape_option = partial(click.option, "--shape", "shapes", metavar="[NAME=]SIZES", multiple=True)
 shapes = shape_option(
@@ -89,6 +91,13 @@ precision = _choice("precision", "fp32", "mixed stores halves and sums in float.
 storage = _choice("storage", "auto", "Where tensors lie on the device.")
 fallback = click.option("--fallback", is_flag=True, help="Run ops that gpucache lacks in LiteRT on the CPU.")
 may_compile = click.option("--compile/--no-compile", default=True, help="With --no-compile, a miss is an error.")
+max_count = click.option(
+    "--max-count",
+    type=click.IntRange(0),
+    default=MAX_COUNT,
+    show_default=True,
+    help="The cap on a size that comes from the data and that no op bounds.",
+)
 recipe = combine(
     precision,
     storage,
@@ -115,12 +124,6 @@ model = combine(
     recipe,
     tune("off"),
     may_compile,
-    click.option(
-        "--max-count",
-        type=click.IntRange(0),
-        default=MAX_COUNT,
-        show_default=True,
-        help="The cap on a size that comes from the data and that no op bounds.",
-    ),
+    max_count,
 )
 """All that names one compiled model: `gpucache.load(**these)`."""

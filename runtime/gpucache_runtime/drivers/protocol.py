@@ -16,6 +16,8 @@ class Driver(Protocol):
     language: Language
     """That of the kernels which are compiled for its devices."""
     only_gpus: bool
+    no_device: str
+    """What to say, and to advise, where it starts and lists nothing."""
     interchangeable: bool
     """Whether another such driver of the same hardware may serve a load that names this one."""
 

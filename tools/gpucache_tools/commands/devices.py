@@ -3,6 +3,8 @@ from typing import TextIO
 import click
 
 from gpucache_runtime import Device, devices, find_device
+from gpucache_runtime.device import devices_of, why_missing
+from gpucache_runtime.drivers.registry import drivers
 from gpucache_runtime.targets import export_target
 from gpucache_tools import options, output
 
@@ -19,19 +21,35 @@ from gpucache_tools import options, output
 )
 @options.json
 def command(device: str | None, export: TextIO | None, as_json: bool) -> None:
-    """List the devices, once for each driver that sees them. A star marks the one that models run on."""
-    chosen = find_device(device)
+    """List the devices, once for each driver that sees them. A star marks the one that models run on.
+
+    Below them it says why a driver has no device or cannot compile, and what to install.
+    """
     if export:
-        click.echo(export_target(chosen), export)
+        click.echo(export_target(find_device(device)), export)
     elif as_json:
+        chosen = find_device(device)
         output.print_json([_facts(number, each, each is chosen) for number, each in enumerate(devices())])
     else:
+        _show(device)
+
+
+def _show(spec: str | None) -> None:
+    """The advice is most needed where there is no device, so it comes before that error."""
+    try:
+        chosen = find_device(spec)
         rows = [_row(number, each, each is chosen) for number, each in enumerate(devices())]
         output.table([">", "Device", "Kind", ">Units", ">Memory", "Driver"], rows)
+    finally:
+        for name, driver in drivers().items():
+            obstacles = (each.compiler.obstacle(each.adapter) for each in devices_of(driver))
+            for advice in dict.fromkeys(filter(None, [why_missing(driver), *obstacles])):
+                output.line(f"{name}: {advice}")
 
 
 def _facts(number: int, device: Device, chosen: bool) -> dict[str, object]:
     names = {"driver": device.driver.name, "uuid": device.adapter.uuid}
+    names["cannot_compile"] = device.compiler.obstacle(device.adapter)
     return {"number": number, "chosen": chosen, **names, **vars(device.info)}
 
 

@@ -10,6 +10,7 @@ NEXT_STEPS = {"rebuild": "build new binaries from the stored source", "compile":
 
 @click.command()
 @options.model
+@options.target
 @options.json
 def command(as_json: bool, **arguments: Any) -> None:
     """Say whether loading a model would hit, and why not. Nothing is compiled or stored."""

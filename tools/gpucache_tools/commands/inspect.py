@@ -1,14 +1,17 @@
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
 
+import gpucache
 from gpucache.containers.reading import open_model
 from gpucache_schema import CompiledModel, decode
 from gpucache_tools import options, output
 from gpucache_tools.description import describe
-from gpucache_tools.models import load_model
+from gpucache_tools.models import load_model, title
 
 
 @click.command()
@@ -16,6 +19,7 @@ from gpucache_tools.models import load_model
 @click.option("--tensors", is_flag=True, help="Also show each tensor's storage and place in memory.")
 @click.option("--source", "show_source", is_flag=True, help="Print the kernels' source instead.")
 @options.model
+@options.target
 @options.json
 def command(arguments: bool, tensors: bool, show_source: bool, as_json: bool, **load: Any) -> None:
     """Show what a model was compiled to: steps, ops, tensors, memory and kernel source.
@@ -51,9 +55,14 @@ def command(arguments: bool, tensors: bool, show_source: bool, as_json: bool, **
         output.table([">Tensor", "Descriptor", ">Size", "Lifetime", "Arena", "Name"], rows)
 
 
-def _compiled(source: str | None, **load: Any) -> CompiledModel:
+def _compiled(source: str | None, target: str | None, **load: Any) -> CompiledModel:
     if source and source.lower().endswith(".gpum"):
         return decode(open_model(source), CompiledModel)
+    if target:
+        with TemporaryDirectory(prefix="gpucache-") as folder, output.progress(title(source, load["name"])) as progress:
+            file = Path(folder, "model.gpum")
+            gpucache.precompile(source, target=target, output=file, progress=progress, **load)
+            return decode(file.read_bytes(), CompiledModel)
     with load_model(source, **load) as model:
         return model.compiled
 

@@ -26,8 +26,7 @@ from gpucache_tools.models import title
     "targets",
     metavar="TARGET",
     multiple=True,
-    help="A GPU that need not be here: an architecture such as sm_87, or a file from `gpucache devices --export`. "
-    "Repeat it for several. Its kernels are not timed.",
+    help=f"{options.TARGET_HELP} Repeat it for several. Its kernels are not timed.",
 )
 @options.shape_option(
     help="An input's shape, such as image=8,224,224,3, or with a range: ids=1,tokens:1..512 (add @128 for a typical "

@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 import gpucache
+from gpucache_runtime.targets import find_target
 from gpucache_tools import cache_options, options
 
 
@@ -11,8 +12,19 @@ from gpucache_tools import cache_options, options
 @cache_options.remote
 @cache_options.trust
 @click.option("--device", metavar="DEVICE", help="Take only the entries for this device. Default: every device's.")
+@options.target
 @options.cache
 @options.json
-def command(selectors: tuple[str, ...], device: str | None, cache: str | None, as_json: bool, **settings: Any) -> None:
+def command(
+    selectors: tuple[str, ...],
+    device: str | None,
+    target: str | None,
+    cache: str | None,
+    as_json: bool,
+    **settings: Any,
+) -> None:
     """Download entries from the remote ahead of time, and bring names up to date."""
-    cache_options.show(gpucache.Cache(cache, **settings).pull(*selectors, device=device), as_json, "pulled")
+    if device and target:
+        raise click.UsageError("Give either --device or --target.")
+    pulled = gpucache.Cache(cache, **settings).pull(*selectors, device=find_target(target) if target else device)
+    cache_options.show(pulled, as_json, "pulled")

@@ -29,6 +29,8 @@ from gpucache_tools.reference import default_tolerance, is_quantized, litert_ten
 @options.device
 @options.shapes
 @options.recipe
+@options.tune("off")
+@options.max_count
 @options.json
 def command(
     source: str, files: InputFiles, tolerance: float | None, every_op: bool, as_json: bool, **load: Any

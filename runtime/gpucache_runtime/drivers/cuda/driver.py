@@ -29,6 +29,7 @@ class CudaDriver:
     name = "cuda"
     language = Language.CUDA_C
     only_gpus = interchangeable = True
+    no_device = "NVIDIA's driver lists no card; see whether CUDA_VISIBLE_DEVICES hides it"
 
     @functools.cached_property
     def compiler(self) -> Compiler:

@@ -31,7 +31,7 @@ class Library:
         try:
             return ctypes.CDLL(LIBRARY)
         except OSError as error:
-            raise DeviceError(f"NVIDIA's driver library cannot be loaded: {error}") from error
+            raise DeviceError(f"libcuda cannot be loaded ({error}); for an NVIDIA card, install its driver") from error
 
     @functools.cached_property
     def _holding_gil(self) -> ctypes.PyDLL:

@@ -17,6 +17,7 @@ class OpenCLDriver:
     name = "opencl"
     language = Language.OPENCL_C
     only_gpus = False
+    no_device = "no OpenCL driver lists a device; install your GPU's, or gpucache's `cpu` extra to run on the processor"
     interchangeable = True
 
     @functools.cached_property

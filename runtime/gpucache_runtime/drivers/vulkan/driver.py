@@ -19,6 +19,7 @@ class VulkanDriver:
     name = "vulkan"
     language = Language.SLANG
     only_gpus = True
+    no_device = "no Vulkan driver lists a device; install your GPU's (Debian: mesa-vulkan-drivers)"
     interchangeable = False
 
     @functools.cached_property

@@ -68,7 +68,9 @@ class Instance:
         try:
             Functions(functools.partial(find, None)).vkCreateInstance(request, None, byref(self.handle))
         except RuntimeError as error:
-            raise _error(f"Vulkan's loader found no driver ({error}); install your GPU's") from error
+            raise _error(
+                f"Vulkan's loader found no driver ({error}); install your GPU's (Debian: mesa-vulkan-drivers)"
+            ) from error
         self.api = Functions(functools.partial(find, self.handle))
 
     def functions_of(self, device: c_void_p) -> Functions:
