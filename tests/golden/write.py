@@ -65,7 +65,7 @@ def write_files(folder):
 
 def write_baseline():
     """All definitions in one file, without comments."""
-    names = ("tensor", "device", "operation", "sizes", "model", "file")
+    names = ("tensor", "device", "operation", "sizes", "model", "shaders", "file")
     text = "".join((SCHEMA / "gpucache_schema" / "fbs" / f"{name}.fbs").read_text() for name in names)
     definitions = re.sub(r"\s+", " ", re.sub(r"//.*|^(include|namespace) .*", "", text, flags=re.MULTILINE))
     header = "// The released schema, for `flatc --conform`. Written by tests/golden/write.py.\nnamespace gpucache;\n"
