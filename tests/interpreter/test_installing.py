@@ -24,6 +24,10 @@ def use(Interpreter, path):
 """
 
 
+def also_importing(folder):
+    return {"PYTHONPATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))}
+
+
 @pytest.fixture
 def net(tmp_path):
     (tmp_path / "net.tflite").write_bytes(scaling(2))
@@ -55,7 +59,7 @@ import inspect, tflite_runtime.interpreter as runtime, tflite_runtime
 assert runtime.Interpreter is gpucache.Interpreter
 print(json.dumps([tflite_runtime.__version__, runtime.Other, inspect.getsource(runtime).strip()]))
 """
-    assert elsewhere(code, {"PYTHONPATH": tmp_path}) == ["2.14", 7, "Interpreter = Other = 7"]
+    assert elsewhere(code, also_importing(tmp_path)) == ["2.14", 7, "Interpreter = Other = 7"]
 
 
 def test_the_options_are_checked_and_are_defaults(net):
@@ -125,7 +129,7 @@ def test_exec_serves_a_program_and_its_children_and_passes_on_its_status(net, tm
             sys.exit(7)
     """
     (tmp_path / "app.py").write_text(textwrap.dedent(program))
-    run = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": "site"}, "capture_output": True, "text": True}
+    run = {"cwd": tmp_path, "env": os.environ | also_importing("site"), "capture_output": True, "text": True}
     done = subprocess.run(command("--cache", "own.db", "app.py", net, "--help", "-m"), **run)
     assert (done.returncode, done.stdout, done.stderr) == (7, "2.0 compile 2.0 hit --help -m\n", "")
     done = subprocess.run(command("--cache", "own.db", "-v", "--no-compile", "-m", "app", net, "-v"), **run)

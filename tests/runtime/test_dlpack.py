@@ -6,6 +6,7 @@ from numpy.testing import assert_array_equal
 
 import gpucache
 from gpucache_runtime.drivers import dlpack
+from gpucache_runtime.drivers.registry import drivers
 from support.nvidia import X, absolute
 
 ROCM = 10
@@ -42,8 +43,9 @@ def test_numpy_takes_an_image_in_its_own_order(card):
 
 def test_a_run_takes_what_offers_only_dlpack():
     with gpucache.load(absolute(), shapes=(gpucache.Dim("rows", 2), X.shape[1])) as model:
+        is_a_card = model.device.through(drivers()["cuda"])
         for x in (-X, -X[:1, ::-1]):
-            for kind in (dlpack.CPU, ROCM) if model.device.is_nvidia else (dlpack.CPU, ROCM, dlpack.CUDA):
+            for kind in (dlpack.CPU, ROCM) if is_a_card else (dlpack.CPU, ROCM, dlpack.CUDA):
                 assert_array_equal(model.run(Offered(x, kind))["y"], -x)
                 assert_array_equal(np.from_dlpack(model.enqueue(Offered(x, kind))["y"], device="cpu"), -x)
         with pytest.raises(gpucache.InputError, match="takes float32, but was given complex64"):

@@ -55,7 +55,7 @@ def test_the_registry_knows_its_drivers_by_their_names():
 def test_kernels_of_another_language_are_refused(buffers, card):
     programs = tuple(replace(program.without_binary(), language=Language.SLANG) for program in buffers.programs)
     with pytest.raises(DeviceError, match="not OpenCL C"):
-        Session(replace(buffers, programs=programs), card, host=HOST)
+        Session(replace(buffers, programs=programs), card, host=HOST, executor="opencl")
 
 
 def test_objects_lie_as_far_apart_as_the_file_says(buffers, card, executor):

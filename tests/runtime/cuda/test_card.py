@@ -64,7 +64,7 @@ def test_without_nvrtc_a_miss_goes_by_way_of_opencl(torch):
 
 
 def test_both_drivers_describe_a_card_alike(cuda):
-    (other,) = cuda.fallbacks()
+    other = next(cuda.fallbacks())
     assert other.through(cuda.driver) is cuda is find_device(cuda.adapter.uuid)
     assert other.index < cuda.index
     assert (cuda.handle, cuda.context) == (other.handle, other.context)

@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 
 import gpucache
 from gpucache_runtime import DeviceError, find_device
+from gpucache_runtime.drivers.registry import drivers
 from gpucache_runtime.drivers.vulkan.card import card_of
 from gpucache_schema import push_constants
 from gpucache_schema.payload import CHUNK_SIZE
@@ -121,10 +122,13 @@ def test_kernels_are_tuned_and_profiled():
         assert all(seconds > 0 for _, seconds in timed)
 
 
-def test_what_only_opencl_has_is_a_clear_error():
+def test_what_only_opencl_has_is_a_clear_error(device):
     with pytest.raises(gpucache.UnsupportedError, match="cannot have image storages; use an OpenCL device"):
         gpucache.load(absolute(), storage="texture_2d")
     with pytest.raises(gpucache.UnsupportedError, match="cannot have a CustomOp, whose code is OpenCL C"):
         gpucache.CustomOp(elementwise="2 * src").run(X)
-    with pytest.raises(gpucache.Error, match="image"):
-        gpucache.DeviceTensor.of(X, storage="texture_2d")
+    if twin := device.through(drivers()["opencl"]):
+        assert gpucache.DeviceTensor.of(X, storage="texture_2d").device is twin
+    else:
+        with pytest.raises(DeviceError, match="images need an OpenCL driver"):
+            gpucache.DeviceTensor.of(X, storage="texture_2d")
