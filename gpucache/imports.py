@@ -22,8 +22,9 @@ def replace_names(modules: Mapping[str, Names], stand_ins: Sequence[str]) -> Non
     _finder.modules, _finder.stand_ins = modules, stand_ins
     if _finder not in sys.meta_path:
         sys.meta_path.insert(0, _finder)
-    for name in modules.keys() & sys.modules.keys():
-        _finder.patch(name, sys.modules[name])
+    for name in modules:
+        if module := sys.modules.get(name):
+            _finder.patch(name, module)
 
 
 def original(module: ModuleType, name: str) -> Any:

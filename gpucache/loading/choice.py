@@ -33,7 +33,7 @@ def best_lookup(request: Request, tiers: Tiers, timed: Stopwatch) -> Lookup:
     if request.file or best_hit(first) or not _worth_asking_others(first):
         return first
     with timed("device"):
-        others = [Lookup(request, recipe, other, asked, tiers, timed) for other in _others(first)]
+        others = list(map(first.on, _others(first)))
     return max([first, *others], key=_prospects)
 
 

@@ -40,12 +40,19 @@ class Lookup:
         self, request: Request, recipe: Recipe, device: Device, asked: Device, tiers: Tiers, timed: Stopwatch
     ) -> None:
         self.request, self.device, self.tiers, self.timed = request, device, tiers, timed
+        self._asked = asked
         self.home = asked.home_for(device)
         """What the session is opened on. A faster driver's entry may serve the device that was asked for."""
         self.wanted = Wanted(recipe, device.target.identity, request.ranges)
         self.failed_to_run: dict[Candidate, Reason] = {}
         self.failed_to_rebuild: dict[Candidate, Error] = {}
         self._withdrawals: dict[Candidate, str] = {}
+
+    def on(self, device: Device) -> "Lookup":
+        """The same for another device. An entry that is withdrawn there is a reason for a miss here too."""
+        other = Lookup(self.request, self.wanted.recipe, device, self._asked, self.tiers, self.timed)
+        other._withdrawals = self._withdrawals
+        return other
 
     @cached_property
     def obstacle(self) -> str:

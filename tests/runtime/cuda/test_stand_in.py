@@ -3,11 +3,14 @@
 The functions that are no tests run in processes of their own.
 """
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 import gpucache
+from gpucache.cache import withdrawals
 from gpucache_runtime import find_device, open_gpum
 from gpucache_runtime.drivers.cuda import nvrtc
 from gpucache_runtime.drivers.cuda.library import cuda
@@ -160,6 +163,21 @@ def prefers_a_hit_unless_cuda_is_named():
 def test_opencl_serves_where_cuda_cannot_and_its_entries_keep_hitting(stand_in):
     stand_in(goes_by_way_of_opencl)
     stand_in(prefers_a_hit_unless_cuda_is_named)
+
+
+def leaves_opencls_old_entries():
+    pair_with_opencl()
+    with mock.patch("gpucache.api.options.compiler_fingerprint", lambda: "of the first release"):
+        for source in (absolute(), absolute((1, X.size))):
+            gpucache.precompile(source, device="opencl", tune="off")
+    loads("hit", "opencl")
+    assert gpucache.precompile(absolute((1, X.size)), tune="off").device.endswith("via cuda")
+    withdrawals.FAULTS = [withdrawals.Fault((0, 2), ("ABS",), lambda _: True, "ABS is wrong")]
+    assert loads("compile", "cuda").reason.endswith("whose ABS is wrong")
+
+
+def test_what_is_renewed_or_withdrawn_goes_over_to_cuda(stand_in):
+    stand_in(leaves_opencls_old_entries)
 
 
 def uses_what_only_opencl_has():

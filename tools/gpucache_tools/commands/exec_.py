@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from gpucache_tools import options
 
@@ -31,9 +32,11 @@ def command(
     That holds for ai_edge_litert, tflite_runtime and tf.lite, installed or not, and for the Python processes that the
     program starts. The program takes this process over, so its exit status and its signals are its own.
     """
+    source_of = click.get_current_context().get_parameter_source
+    given = {name: value for name, value in settings.items() if source_of(name) is not ParameterSource.DEFAULT}
     paths = os.pathsep.join(filter(None, [str(STARTUP), os.environ.get("PYTHONPATH")]))
     # A device that is named here, and not as an option, is not opened before a server has forked.
     variables = {"GPUCACHE_DEVICE": device, "GPUCACHE_PATH": cache and os.path.abspath(os.path.expanduser(cache))}
-    variables |= {"PYTHONPATH": paths, "GPUCACHE_EXEC": json.dumps(settings)}
+    variables |= {"PYTHONPATH": paths, "GPUCACHE_EXEC": json.dumps(given)}
     environment = os.environ | {name: value for name, value in variables.items() if value}
     os.execve(sys.executable, [sys.executable, "-m" if is_module else "--", program, *arguments], environment)

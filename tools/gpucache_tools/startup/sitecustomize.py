@@ -10,7 +10,7 @@ def install() -> None:
     from gpucache.interpreter.installing import install_unchecked
 
     options = json.loads(os.environ["GPUCACHE_EXEC"])
-    if options.pop("verbose"):
+    if options.pop("verbose", False):
         import logging
 
         handler, logger = logging.StreamHandler(), logging.getLogger("gpucache")
