@@ -18,7 +18,7 @@ from gpucache_runtime.drivers.vulkan import library, slang
 from gpucache_runtime.drivers.vulkan.card import card_of
 from gpucache_runtime.targets import export_target
 from support import vulkan
-from support.caching import footprint
+from support.caching import elsewhere, footprint, scaling
 from support.litert import Ops
 from support.nvidia import X, absolute, hide_opencl
 
@@ -80,6 +80,16 @@ def test_a_missing_or_broken_vulkan_hinders_nothing(posing, tmp_path):
     posing("card", goes_without_vulkan, "loader cannot be used .*libvulkan1", str(tmp_path / "absent.so"))
     posing("card", goes_without_vulkan, "loader cannot be used", LD_LIBRARY_PATH=broken.parent)
     posing("card", goes_without_vulkan, "found no driver", **vulkan.only(tmp_path / "driver.json"))
+
+
+def hits_without_pyopencl():
+    gpucache.precompile(scaling(2), name="two", tune="off")
+    report = elsewhere("sys.modules['pyopencl'] = None; outcome(name='two', compile=False)")
+    assert (report["factor"], report["executor"]) == (2, "vulkan")
+
+
+def test_a_hit_needs_no_pyopencl(posing):
+    posing("card", hits_without_pyopencl)
 
 
 def keeps_to_opencl():

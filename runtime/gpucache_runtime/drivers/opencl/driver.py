@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gpucache_runtime.errors import DeviceError
 from gpucache_schema import CompiledModel, DeviceIdentity, DeviceInfo, Language
 
 if TYPE_CHECKING:
@@ -35,8 +36,10 @@ class OpenCLDriver:
         return True
 
     def adapters(self) -> list[Adapter]:
-        from gpucache_runtime.drivers.opencl.adapter import OpenCLAdapter, handles
-
+        try:
+            from gpucache_runtime.drivers.opencl.adapter import OpenCLAdapter, handles
+        except ImportError as error:  # The small install may lack it.
+            raise DeviceError(f"pyopencl cannot be imported ({error}); install it") from error
         return [OpenCLAdapter(self, handle) for handle in handles()]
 
     def named_targets(self) -> Mapping[str, DeviceInfo]:
