@@ -10,14 +10,14 @@ import numpy as np
 from gpucache.api.report import Report
 from gpucache.compiled_model.buffers import TensorBuffer
 from gpucache.compiled_model.options import Environment, HardwareAccelerator, Options, check_accelerators
-from gpucache.compiled_model.running import Details, run, size_of
+from gpucache.compiled_model.running import Use, run
 from gpucache.containers.reading import ModelSource
 from gpucache.errors import ModelError, OptionError
 from gpucache.interpreter.engine import Engine
 from gpucache.interpreter.errors import PrepareError, StateError
 from gpucache.interpreter.held_model import HeldModel
 from gpucache_runtime import InputError
-from gpucache_schema import Port, Signature
+from gpucache_schema import Port, Signature, TensorDescriptor
 
 UNNAMED = "<placeholder signature>"
 """LiteRT's key for the main subgraph of a file without signatures."""
@@ -99,31 +99,32 @@ class CompiledModel:
 
     def get_output_tensor_details(self, signature_key: str) -> dict[str, dict[str, Any]]:
         signature = self._named(signature_key)
-        return {port.name: _summary(self._output_details(signature, port)) for port in signature.outputs}
+        self._engine.allocate(signature.subgraph)
+        return {port.name: _summary(self._details(signature, port)) for port in signature.outputs}
 
     def get_input_buffer_requirements(self, input_index: int, signature_index: int = 0) -> dict[str, Any]:
         signature = self._numbered(signature_index)
-        return _requirements(self._details(signature, _at(signature.inputs, input_index, "input")))
+        return _requirements(self._descriptor(signature, _at(signature.inputs, input_index, "input")))
 
     def get_output_buffer_requirements(self, output_index: int, signature_index: int = 0) -> dict[str, Any]:
         signature = self._numbered(signature_index)
-        return _requirements(self._output_details(signature, _at(signature.outputs, output_index, "output")))
+        return _requirements(self._output_descriptor(signature, _at(signature.outputs, output_index, "output")))
 
     def create_input_buffers(self, signature_index: int) -> list[TensorBuffer]:
         signature = self._numbered(signature_index)
-        return [_new_buffer(self._details(signature, port)) for port in signature.inputs]
+        return [_new_buffer(self._descriptor(signature, port)) for port in signature.inputs]
 
     def create_output_buffers(self, signature_index: int) -> list[TensorBuffer]:
         signature = self._numbered(signature_index)
-        return [_new_buffer(self._output_details(signature, port)) for port in signature.outputs]
+        return [_new_buffer(self._output_descriptor(signature, port)) for port in signature.outputs]
 
     def create_input_buffer_by_name(self, signature_key: str, input_name: str) -> TensorBuffer:
         signature = self._named(signature_key)
-        return _new_buffer(self._details(signature, _called(signature.inputs, input_name)))
+        return _new_buffer(self._descriptor(signature, _called(signature.inputs, input_name)))
 
     def create_output_buffer_by_name(self, signature_key: str, output_name: str) -> TensorBuffer:
         signature = self._named(signature_key)
-        return _new_buffer(self._output_details(signature, _called(signature.outputs, output_name)))
+        return _new_buffer(self._output_descriptor(signature, _called(signature.outputs, output_name)))
 
     def resize_input_tensor(
         self, input_index: int, dims: Sequence[int], signature_index: int = 0, strict: bool = True
@@ -153,12 +154,12 @@ class CompiledModel:
         if given != wanted:
             raise StateError("the signature has {} inputs and {} outputs, not {} and {}".format(*wanted, *given))
         for port, buffer in zip(signature.inputs, input_buffers, strict=True):
-            if buffer.shape != tuple(self._details(signature, port)["shape"]):
+            if buffer.shape != self._descriptor(signature, port).shape:
                 engine.resize(signature.subgraph, port.index, buffer.shape, strict=True)
             self._last_inputs[signature.key, port.name] = buffer
         engine.allocate(signature.subgraph)
         inputs, outputs = (
-            [(buffer, self._details(signature, port)) for port, buffer in zip(ports, buffers, strict=True)]
+            [Use(buffer, x.name, self._descriptor(signature, x)) for x, buffer in zip(ports, buffers, strict=True)]
             for ports, buffers in ((signature.inputs, input_buffers), (signature.outputs, output_buffers))
         )
         run(engine.model(signature.subgraph), signature.key, inputs, outputs)
@@ -194,12 +195,15 @@ class CompiledModel:
             raise StateError(f"the model has no signature {key!r}; it has {list(self.get_signature_list())}")
         return self._signatures[index]
 
-    def _details(self, signature: Signature, port: Port) -> Details:
+    def _details(self, signature: Signature, port: Port) -> dict[str, Any]:
         return self._engine.details(signature.subgraph, port.index)
 
-    def _output_details(self, signature: Signature, port: Port) -> Details:
+    def _descriptor(self, signature: Signature, port: Port) -> TensorDescriptor:
+        return self._engine.descriptor(signature.subgraph, port.index)
+
+    def _output_descriptor(self, signature: Signature, port: Port) -> TensorDescriptor:
         self._engine.allocate(signature.subgraph)
-        return self._details(signature, port)
+        return self._descriptor(signature, port)
 
 
 def _in_the_files_order(signatures: Sequence[Signature], held: HeldModel) -> list[Signature]:
@@ -228,14 +232,14 @@ def _names(signature: Signature) -> dict[str, list[str]]:
     return {"inputs": [port.name for port in signature.inputs], "outputs": [port.name for port in signature.outputs]}
 
 
-def _summary(details: Details) -> dict[str, Any]:
+def _summary(details: dict[str, Any]) -> dict[str, Any]:
     dtype, shape = np.dtype(details["dtype"]).name, details["shape"].tolist()
     return {"name": details["name"], "index": details["index"], "dtype": dtype, "shape": shape}
 
 
-def _requirements(details: Details) -> dict[str, Any]:
-    return {"buffer_size": size_of(details), "supported_types": [HOST_MEMORY]}
+def _requirements(descriptor: TensorDescriptor) -> dict[str, Any]:
+    return {"buffer_size": descriptor.nbytes, "supported_types": [HOST_MEMORY]}
 
 
-def _new_buffer(details: Details) -> TensorBuffer:
-    return TensorBuffer(np.zeros(details["shape"], details["dtype"]))
+def _new_buffer(descriptor: TensorDescriptor) -> TensorBuffer:
+    return TensorBuffer(np.zeros(descriptor.shape, descriptor.dtype.numpy))

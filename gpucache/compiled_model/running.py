@@ -1,51 +1,52 @@
 """One run of a signature on TensorBuffers."""
 
-import math
+from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
+from numpy.typing import NDArray
 
 from gpucache.api.model import Model
 from gpucache.compiled_model.buffers import TensorBuffer
 from gpucache.interpreter.errors import StateError
 from gpucache_runtime import Device, DeviceTensor, InputError
+from gpucache_schema import TensorDescriptor
 
-Details = dict[str, Any]
-"""What an Interpreter tells of a tensor."""
-Use = tuple[TensorBuffer, Details]
+
+class Use(NamedTuple):
+    """A buffer, and the port that it is given for."""
+
+    buffer: TensorBuffer
+    name: str
+    descriptor: TensorDescriptor
+
+    def on(self, device: Device) -> DeviceTensor | None:
+        """The buffer's tensor, if kernels can use that in place."""
+        fits = (self.buffer.dtype, self.buffer.shape) == (self.descriptor.dtype.numpy, self.descriptor.shape)
+        return self.buffer.on(device) if fits else None
+
+    def as_array(self) -> NDArray[Any]:
+        wanted = self.descriptor
+        return self.buffer.read_bytes(wanted.nbytes).view(wanted.dtype.numpy).reshape(wanted.shape)
 
 
 def run(model: Model, key: str, inputs: Sequence[Use], outputs: Sequence[Use]) -> None:
-    """Kernels use a buffer in place if it has its tensor's type and shape. Any other goes through the host."""
-    for buffer, details in [*inputs, *outputs]:
-        if buffer.nbytes < size_of(details):
-            raise StateError(f"{details['name']!r} needs {size_of(details)} bytes, but its buffer has {buffer.nbytes}")
-    given = [_fitting(*use, model.device) or _as_array(*use) for use in inputs]
-    targets = [_fitting(*use, model.device) for use in outputs]
+    """A buffer that lacks its port's type and shape goes through the host."""
+    for buffer, name, descriptor in [*inputs, *outputs]:
+        if buffer.nbytes < descriptor.nbytes:
+            raise StateError(f"{name!r} needs {descriptor.nbytes} bytes, but its buffer has {buffer.nbytes}")
+    given = [use.on(model.device) or use.as_array() for use in inputs]
+    targets = [use.on(model.device) for use in outputs]
     # A buffer that serves twice, as a language model's cache may, gets its result when the kernels are done.
-    used = [buffer for buffer, _ in [*inputs, *outputs]]
-    in_place = [x if used.count(buffer) == 1 else None for x, (buffer, _) in zip(targets, outputs, strict=True)]
+    times_used = Counter(use.buffer for use in [*inputs, *outputs])
+    in_place = [target if times_used[use.buffer] == 1 else None for use, target in zip(outputs, targets, strict=True)]
     try:
         results = model.session.enqueue(key, given, in_place)
     except InputError as error:
         raise StateError(*error.args) from error
-    for (buffer, _), target, result in zip(outputs, targets, results, strict=True):
+    for use, target, result in zip(outputs, targets, results, strict=True):
         if target is None:
-            buffer.write_bytes(result.download())
+            use.buffer.write_bytes(result.download())
         elif target is not result:
             target.copy_from(result)
     model.wait()
-
-
-def size_of(details: Details) -> int:
-    return math.prod(details["shape"].tolist()) * np.dtype(details["dtype"]).itemsize
-
-
-def _fitting(buffer: TensorBuffer, details: Details, device: Device) -> DeviceTensor | None:
-    fits = buffer.dtype == details["dtype"] and buffer.shape == tuple(details["shape"])
-    return buffer.on(device) if fits else None
-
-
-def _as_array(buffer: TensorBuffer, details: Details) -> Any:
-    return buffer.read_bytes(size_of(details)).view(details["dtype"]).reshape(details["shape"])

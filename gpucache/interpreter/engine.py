@@ -16,7 +16,7 @@ from gpucache.interpreter.history import Shapes
 from gpucache.interpreter.sized_model import SizedModel
 from gpucache.interpreter.variables import Place, Variables
 from gpucache_runtime import InputError
-from gpucache_schema import Signature, SourceTensor
+from gpucache_schema import Signature, SourceTensor, TensorDescriptor
 
 
 class Engine:
@@ -64,6 +64,10 @@ class Engine:
 
     def details(self, subgraph: int, index: int) -> dict[str, Any]:
         return tensor_details(self._tensor(subgraph, index), self._shape((subgraph, index)), self._compress)
+
+    def descriptor(self, subgraph: int, index: int) -> TensorDescriptor:
+        """The tensor's type, and its shape as it is now."""
+        return TensorDescriptor(self._tensor(subgraph, index).descriptor.dtype, self._shape((subgraph, index)))
 
     def resize(self, subgraph: int, index: int, shape: tuple[int, ...], strict: bool = False) -> None:
         """Only an input's shape counts. Allocating gives every other tensor the shape that follows from those."""

@@ -170,7 +170,7 @@ def find_device(spec: DeviceSpec = None) -> Device:
 def find_device_for(model: CompiledModel, spec: DeviceSpec = None) -> Device:
     """As `find_device`. Where the choice is left to it, it passes over hardware that no driver can run the model on."""
     found = find_device(spec)
-    if found.suited_to(model).driver.obstacle(model) and (wanted := left_to_us(spec)):
+    if (wanted := left_to_us(spec)) and found.suited_to(model).driver.obstacle(model):
         return next((device for device in best_matches(wanted) if not device.driver.obstacle(model)), found)
     return found
 

@@ -11,7 +11,7 @@ from gpucache_schema import Operation
 from gpucache_tools import language_models, options, output
 from gpucache_tools.arrays import Arrays
 from gpucache_tools.input_options import InputFiles, input_files
-from gpucache_tools.models import load_model, title
+from gpucache_tools.models import load_model
 
 BAR_WIDTH = 16
 
@@ -41,19 +41,22 @@ def command(
     Without --input, the inputs are seeded random values. A language model then keeps its cache on the device, and each
     of its signatures gets a table, in which the layers' launches of one kernel share a row.
     """
-    title(load["source"], load["name"])
     with load_model(**load if files.texts else language_models.with_carry(load)) as model:
-        timed = [model] if files.texts else language_models.signatures_to_time(model, load["signature"])
-        inputs = [files.read(each) if files.texts else language_models.inputs_at(each, position) for each in timed]
-        profiles = {each.signature: _profile(each, given, repeats) for each, given in zip(timed, inputs, strict=True)}
+        if files.texts:
+            runs = [(model, files.read(model))]
+        else:
+            timed = language_models.signatures_to_time(model, load["signature"])
+            runs = [(each, language_models.inputs_at(each, position)) for each in timed]
+        profiles = {each.signature: _profile(each, inputs, repeats) for each, inputs in runs}
     if trace:
         trace.write_text(json.dumps(_trace([*chain(*profiles.values())], model.report.device)))
     if as_json:
         sums = {key: {"seconds": _total(found), "kernels": _slowest(found, top)} for key, found in profiles.items()}
         output.print_json({"report": model.report, **sums[model.signature], "signatures": sums})
         return
+    has_layers = language_models.takes_tokens(model.inputs)
     for key, kernels in profiles.items():
-        if has_layers := language_models.takes_tokens(model.inputs):
+        if has_layers:
             output.line(f"Signature {key}")
         _show(_slowest(_merged(kernels) if has_layers else kernels, top), _total(kernels))
         output.line(f"{len(kernels)} launches take {output.duration(_total(kernels))} on {model.report.device}")
