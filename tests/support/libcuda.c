@@ -20,6 +20,7 @@ typedef struct { unsigned sizes[7]; Stream* stream; } LaunchConfig;
 typedef struct { void* function; unsigned sizes[7]; void*** parameters; } NodeParameters;
 
 enum { NO_DEVICE = 100, DEVICE_UNAVAILABLE = 46, INVALID_CONTEXT = 201, NO_BINARY_FOR_GPU = 209 };
+enum { MULTIPROCESSORS = 16, MAJOR = 75, MINOR = 76 };
 
 static int cards, capability[8], multiprocessors[8], refused;
 static __thread int contexts;
@@ -36,7 +37,8 @@ static long setting(const char* name, long otherwise) { return getenv(name) ? at
 int cuInit() {
   const char* rest = getenv("STAND_IN_CARDS") ? getenv("STAND_IN_CARDS") : "90/132";
   int count = 0;
-  for (int used; sscanf(rest, "%d/%d%n", capability + count, multiprocessors + count, &used) == 2; rest += used) count++;
+  for (int used; sscanf(rest, "%d/%d%n", capability + count, multiprocessors + count, &used) == 2; rest += used)
+    count++;
   return (cards = count) ? 0 : NO_DEVICE;
 }
 
@@ -44,12 +46,14 @@ int cuGetErrorString(int status, const char** text) { *text = "the stand-in says
 int cuDriverGetVersion(int* version) { *version = setting("STAND_IN_DRIVER", 13000); return 0; }
 int cuDeviceGetCount(int* count) { *count = cards; return 0; }
 int cuDeviceGet(int* card, int ordinal) { *card = ordinal; return 0; }
-int cuDeviceGetName(char* name, int size, int card) { snprintf(name, size, "Card %d", multiprocessors[card]); return 0; }
+int cuDeviceGetName(char* name, int size, int card) { sprintf(name, "Card %d", multiprocessors[card]); return 0; }
 int cuDeviceTotalMem_v2(size_t* size, int card) { *size = 8ul << 30; return 0; }
 int cuDeviceGetUuid_v2(char* uuid, int card) { memset(uuid, 0xa0 + card, 16); return 0; }
 
 int cuDeviceGetAttribute(int* value, int which, int card) {
-  *value = which == 16 ? multiprocessors[card] : which == 75 ? capability[card] / 10 : which == 76 ? capability[card] % 10 : 0;
+  *value = which == MULTIPROCESSORS ? multiprocessors[card]
+         : which == MAJOR ? capability[card] / 10
+         : which == MINOR ? capability[card] % 10 : 0;
   return 0;
 }
 
@@ -107,5 +111,5 @@ ALLOCATES(cuMemAlloc_v2) ALLOCATES(cuMemHostAlloc) CREATES(cuStreamCreate, Strea
 FREES(cuMemFree_v2) FREES(cuMemFreeHost) FREES(cuStreamDestroy_v2) FREES(cuEventDestroy_v2)
 COPIES(cuMemcpyHtoDAsync_v2) COPIES(cuMemcpyDtoHAsync_v2) COPIES(cuMemcpyDtoDAsync_v2)
 DOES_NOTHING(cuStreamSynchronize) DOES_NOTHING(cuStreamWaitEvent) DOES_NOTHING(cuModuleUnload)
-DOES_NOTHING(cuEventRecord) DOES_NOTHING(cuEventRecordWithFlags) DOES_NOTHING(cuEventQuery) DOES_NOTHING(cuEventSynchronize)
-DOES_NOTHING(cuGraphDestroy) DOES_NOTHING(cuGraphExecDestroy)
+DOES_NOTHING(cuEventRecord) DOES_NOTHING(cuEventRecordWithFlags) DOES_NOTHING(cuEventQuery)
+DOES_NOTHING(cuEventSynchronize) DOES_NOTHING(cuGraphDestroy) DOES_NOTHING(cuGraphExecDestroy)

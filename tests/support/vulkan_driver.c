@@ -35,8 +35,9 @@ static void change_properties(VkPhysicalDeviceProperties* properties) {
   if (poses_as("updated")) properties->driverVersion++, properties->pipelineCacheUUID[0]++;
   if (poses_as("old")) properties->apiVersion = VK_API_VERSION_1_1;
   if (!poses_as("minimum")) return;
-  limits->maxComputeWorkGroupInvocations = limits->maxComputeWorkGroupSize[0] = limits->maxComputeWorkGroupSize[1] = 128;
-  limits->maxComputeWorkGroupCount[0] = limits->maxComputeWorkGroupCount[1] = limits->maxComputeWorkGroupCount[2] = 65535;
+  limits->maxComputeWorkGroupInvocations = 128;
+  limits->maxComputeWorkGroupSize[0] = limits->maxComputeWorkGroupSize[1] = 128;
+  for (int axis = 0; axis < 3; axis++) limits->maxComputeWorkGroupCount[axis] = 65535;
   limits->maxComputeSharedMemorySize = 16384;
   limits->maxPerStageDescriptorStorageBuffers = 4;
   limits->maxStorageBufferRange = 1 << 27;

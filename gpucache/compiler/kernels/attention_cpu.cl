@@ -93,7 +93,8 @@ KERNEL {
       LOOP (int c = 0; c < CHANNELS; c += WIDTH) {
         Lanes part;
         FOR_EACH(lane, WIDTH) {
-          ELEMENTS(&part)[lane] = ELEMENTS(mixed[DIV(r, SET)][CHANNELS % WIDTH ? min(c + lane, CHANNELS - 1) : c + lane])[MOD(r, SET)];
+          ELEMENTS(&part)[lane] =
+              ELEMENTS(mixed[DIV(r, SET)][CHANNELS % WIDTH ? min(c + lane, CHANNELS - 1) : c + lane])[MOD(r, SET)];
         }
         write_dst(OUTPUT_ROW(batch, first_query + r), c, part * share);
       }

@@ -116,7 +116,8 @@ KERNEL {
         FOR_EACH(pair, 4) lanes[2 * pair + h] = LANE_OF(4, exchanged, pair);
       }
       const int c = 32 * j + (member & 3) * 8;
-      if (OWN_QUERY(i) < M && c < CHANNELS) write_dst(OUTPUT_ROW(batch, OWN_QUERY(i)), c, LOAD_PRIVATE(float, 8, lanes, 0));
+      if (OWN_QUERY(i) < M && c < CHANNELS)
+        write_dst(OUTPUT_ROW(batch, OWN_QUERY(i)), c, LOAD_PRIVATE(float, 8, lanes, 0));
     }
   }
 }

@@ -41,7 +41,8 @@ KERNEL {
 #if ALONG_KEYS
     LOOP (int c = 0; c < CHANNELS; c += 8) {
       FOR_EACH(j, 8) sums[j] = 0;
-      LOOP (int i = 0; i < count; i++) FOR_EACH(j, 8) sums[j] += weights[i] * read_values(batch, c + j, first_key + 8 * i);
+      LOOP (int i = 0; i < count; i++)
+        FOR_EACH(j, 8) sums[j] += weights[i] * read_values(batch, c + j, first_key + 8 * i);
       write_dst(row, c, sums_of(sums));
     }
 #else

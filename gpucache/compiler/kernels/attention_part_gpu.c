@@ -1,5 +1,5 @@
-// The parts of an attention, for any GPU. Their time is that of waiting for memory, so a work item asks for its keys and
-// values together.
+// The parts of an attention, for any GPU. Their time is that of waiting for memory, so a work item asks for its keys
+// and values together.
 //
 // BLOCK_QUERIES  of a work group, which share its keys and values. It divides M
 // SIDE_BY_SIDE   the work groups of such a block, which take its parts in turns

@@ -65,22 +65,26 @@ typedef struct {
       STORE_PRIVATE(uint, 4, pairs[h], 0, transposed_among_four(piece, member)); \
     } \
     FOR_EACH(k, 2) { \
-      queries[i][2 * j + k] = VECTOR_FROM(uint, pairs[0][2 * k], pairs[1][2 * k], pairs[0][2 * k + 1], pairs[1][2 * k + 1]); \
+      queries[i][2 * j + k] = \
+          VECTOR_FROM(uint, pairs[0][2 * k], pairs[1][2 * k], pairs[0][2 * k + 1], pairs[1][2 * k + 1]); \
     } \
   }
 
-INLINE void find_products(float4 products[][TILE / 8], uint4 queries[][KEY_PIECES / 2], IN_LOCAL Tile* tile, int member) {
+INLINE void find_products(float4 products[][TILE / 8], uint4 queries[][KEY_PIECES / 2],
+                          IN_LOCAL Tile* tile, int member) {
   FOR_EACH(i, ROWS / 16) FOR_EACH(j, TILE / 8) products[i][j] = 0;
   FOR_EACH(k, KEY_PIECES / 2) FOR_EACH(j, TILE / 16) {
     const uint4 b = load_fragments(&tile->keys[16 * j + (member & 7) + (member >> 4) * 8][2 * k + (member >> 3 & 1)]);
-    FOR_EACH(i, ROWS / 16) FOR_EACH(h, 2) products[i][2 * j + h] = multiply_halves(products[i][2 * j + h], queries[i][k], b, h);
+    FOR_EACH(i, ROWS / 16) FOR_EACH(h, 2)
+      products[i][2 * j + h] = multiply_halves(products[i][2 * j + h], queries[i][k], b, h);
   }
 }
 
 INLINE void mix_values(float4 mixed[][VALUE_PIECES], uint4 weights[][TILE / 16], IN_LOCAL Tile* tile, int member) {
   FOR_EACH(k, TILE / 16) FOR_EACH(j, VALUE_PIECES / 2) {
     const uint4 b = load_transposed_fragments(&tile->values[16 * k + (member & 15)][2 * j + (member >> 4)]);
-    FOR_EACH(i, ROWS / 16) FOR_EACH(h, 2) mixed[i][2 * j + h] = multiply_halves(mixed[i][2 * j + h], weights[i][k], b, h);
+    FOR_EACH(i, ROWS / 16) FOR_EACH(h, 2)
+      mixed[i][2 * j + h] = multiply_halves(mixed[i][2 * j + h], weights[i][k], b, h);
   }
 }
 

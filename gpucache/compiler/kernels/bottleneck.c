@@ -18,8 +18,8 @@
 #define HALO_HEIGHT ((TILE_HEIGHT - 1) * STRIDE_Y + WINDOW_HEIGHT)
 #define HALO_LENGTH ((TILE_LENGTH - 1) * STRIDE_X + WINDOW_WIDTH)
 #define HALO (HALO_HEIGHT * HALO_LENGTH)
-#define ACROSS ((LENGTH + TILE_LENGTH - 1) / TILE_LENGTH)
-#define DOWN ((HEIGHT + TILE_HEIGHT - 1) / TILE_HEIGHT)
+#define TILES_X ((LENGTH + TILE_LENGTH - 1) / TILE_LENGTH)
+#define TILES_Y ((HEIGHT + TILE_HEIGHT - 1) / TILE_HEIGHT)
 #define PATCHES (TILE_HEIGHT * TILE_LENGTH / (2 * PATCH_LENGTH))
 #define STEPS ((DEPTH + 15) / 16)
 #define BLOCKS ((OUTPUTS + 15) / 16)
@@ -36,14 +36,15 @@ INLINE uint4 to_fragments(float4 upper, float4 lower) {
 
 // The upper or the lower row of the sums of 16 columns.
 INLINE float4 row_of(float4 left, float4 right, int h) {
-  return VECTOR_FROM(float, LANE_OF(4, left, 2 * h), LANE_OF(4, left, 2 * h + 1), LANE_OF(4, right, 2 * h), LANE_OF(4, right, 2 * h + 1));
+  return VECTOR_FROM(float, LANE_OF(4, left, 2 * h), LANE_OF(4, left, 2 * h + 1),
+                     LANE_OF(4, right, 2 * h), LANE_OF(4, right, 2 * h + 1));
 }
 
 KERNEL {
   // Four halves each. The spare ones put the pixels that are read together in different banks.
   LOCAL_MEMORY uint2 halo[HALO][CHUNK / 4 + 2];
-  const int member = MOD(local_id(), 32), quarter = member & 3, image = DIV(group_id(), DOWN * ACROSS);
-  const int top = MOD(DIV(group_id(), ACROSS), DOWN) * TILE_HEIGHT, left = MOD(group_id(), ACROSS) * TILE_LENGTH;
+  const int member = MOD(local_id(), 32), quarter = member & 3, image = DIV(group_id(), TILES_Y * TILES_X);
+  const int top = MOD(DIV(group_id(), TILES_X), TILES_Y) * TILE_HEIGHT, left = MOD(group_id(), TILES_X) * TILE_LENGTH;
   const int patch = min(DIV(local_id(), 4), PATCHES - 1);
   const int patch_top = DIV(patch, TILE_LENGTH / PATCH_LENGTH) * 2;
   const int patch_left = MOD(patch, TILE_LENGTH / PATCH_LENGTH) * PATCH_LENGTH;
@@ -55,7 +56,8 @@ KERNEL {
     float4 rows[2];
     FOR_EACH(h, 2) {
       const int pixel = min(HALO_PIXEL(turn, h), HALO - 1), k = min(16 * step + 4 * quarter, DEPTH - 4);
-      const int y = top * STRIDE_Y - PAD_TOP + DIV(pixel, HALO_LENGTH), x = left * STRIDE_X - PAD_LEFT + MOD(pixel, HALO_LENGTH);
+      const int y = top * STRIDE_Y - PAD_TOP + DIV(pixel, HALO_LENGTH);
+      const int x = left * STRIDE_X - PAD_LEFT + MOD(pixel, HALO_LENGTH);
       inside[turn][h] = (uint)y < WIDE_HEIGHT && (uint)x < WIDE_LENGTH;
       rows[h] = read_window(image, min(max(y, 0), WIDE_HEIGHT - 1), min(max(x, 0), WIDE_LENGTH - 1), k);
     }
@@ -81,7 +83,8 @@ KERNEL {
           FOR_EACH(step, STEPS) wide[side] = multiply_halves(wide[side], windows[turn][step], b[step], side);
         }
         FOR_EACH(h, 2) {
-          const uint2 halves = BITS_AS(uint2, pack_half4(activate(16 * (first + j) + 4 * quarter, row_of(wide[0], wide[1], h))));
+          const uint2 halves =
+              BITS_AS(uint2, pack_half4(activate(16 * (first + j) + 4 * quarter, row_of(wide[0], wide[1], h))));
           if (inside[turn][h]) halo[HALO_PIXEL(turn, h)][4 * j + quarter] = halves;
         }
       }
@@ -98,7 +101,8 @@ KERNEL {
           totals[y] = 0;
           FOR_EACH(row, WINDOW_HEIGHT) FOR_EACH(column, WINDOW_WIDTH) {
             const int pixel = ((patch_top + y) * STRIDE_Y + row) * HALO_LENGTH + (patch_left + x) * STRIDE_X + column;
-            totals[y] += unpack_half4(BITS_AS(ushort4, halo[pixel][4 * j + quarter])) * read_filter(row * WINDOW_WIDTH + column, channel);
+            totals[y] += unpack_half4(BITS_AS(ushort4, halo[pixel][4 * j + quarter])) *
+                         read_filter(row * WINDOW_WIDTH + column, channel);
           }
         }
         filtered[x] = to_fragments(activate_filtered(channel, totals[0]), activate_filtered(channel, totals[1]));
@@ -114,7 +118,8 @@ KERNEL {
   }
 
   // All that the epilogue reads is asked for before anything is stored.
-  #define OUTPUT_PIXEL ((image * HEIGHT + min(top + patch_top + y, HEIGHT - 1)) * LENGTH + min(left + patch_left + x, LENGTH - 1))
+  #define OUTPUT_PIXEL \
+    ((image * HEIGHT + min(top + patch_top + y, HEIGHT - 1)) * LENGTH + min(left + patch_left + x, LENGTH - 1))
   #define FOR_EACH_RESULT FOR_EACH(y, 2) FOR_EACH(x, PATCH_LENGTH) FOR_EACH(block, BLOCKS)
   VECTOR_OF(Result, 4) results[2][PATCH_LENGTH][BLOCKS];
   FOR_EACH_RESULT {
@@ -123,7 +128,8 @@ KERNEL {
   }
   if (DIV(local_id(), 4) >= PATCHES) return;
   FOR_EACH_RESULT {
-    const bool real = top + patch_top + y < HEIGHT && left + patch_left + x < LENGTH && 16 * block + 4 * quarter < OUTPUTS;
+    const bool real =
+        top + patch_top + y < HEIGHT && left + patch_left + x < LENGTH && 16 * block + 4 * quarter < OUTPUTS;
     if (real) store_dst(OUTPUT_PIXEL, 16 * block + 4 * quarter, results[y][x][block]);
   }
 }

@@ -28,7 +28,8 @@ INLINE void gather_row(PARAMETERS, Factor* row, int batch, int m) {
 #if STRETCH
   #define RUN (WINDOW_WIDTH * CHANNELS)
   const int corner = ((image * SRC_HEIGHT + top) * SRC_WIDTH + left) * CHANNELS;
-  if (top >= 0 && top + (WINDOW_HEIGHT - 1) * DILATION_Y < SRC_HEIGHT && left >= 0 && left + WINDOW_WIDTH <= SRC_WIDTH) {
+  if (top >= 0 && top + (WINDOW_HEIGHT - 1) * DILATION_Y < SRC_HEIGHT &&
+      left >= 0 && left + WINDOW_WIDTH <= SRC_WIDTH) {
     for (int y = 0; y < WINDOW_HEIGHT; y++) {
       for (int start = 0; start < RUN; start += STRETCH) {
         const int k = min(start, RUN - STRETCH);

@@ -58,7 +58,8 @@ KERNEL {
     #define COLUMN_PIECES (BLOCK_COLUMNS * CHUNK / STEP)
     UNROLL_BY(8) for (int base = 0; base < COLUMN_PIECES; base += GROUP_SIZE) {
       const int piece = base + local_id(), c = DIV(piece, CHUNK / STEP), offset = MOD(piece, CHUNK / STEP) * STEP;
-      const int column = min(first_column + c, N - 1), k = K_FACTOR % CHUNK ? min(start + offset, K - STEP) : start + offset;
+      const int column = min(first_column + c, N - 1);
+      const int k = K_FACTOR % CHUNK ? min(start + offset, K - STEP) : start + offset;
       if (COLUMN_PIECES % GROUP_SIZE == 0 || piece < COLUMN_PIECES) {
         STORE_LOCAL(Factor, STEP, columns[MOD(c, WIDTH)][DIV(c, WIDTH)], offset, read_column(k, column));
       }

@@ -24,7 +24,8 @@ KERNEL {
 
   LOOP (int first = 0; first < K; first += CHUNK) {
     LOOP (int r = 0; r < sets * SET; r++) {
-      FOR_EACH_FACTOR(min(first_row + r, M - 1), first, CHUNK, ELEMENTS(tile[DIV(r, SET)][place])[MOD(r, SET)] = factor);
+      FOR_EACH_FACTOR(min(first_row + r, M - 1), first, CHUNK,
+                      ELEMENTS(tile[DIV(r, SET)][place])[MOD(r, SET)] = factor);
     }
     LOOP (int c = 0; c < columns; c += STEP) {
       LOOP (int i = 0; i < STEP; i++) {

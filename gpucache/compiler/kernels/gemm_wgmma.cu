@@ -122,7 +122,8 @@ INLINE void multiply_block(Sum (&sums)[ROWS / 64][COLUMNS / 2], int turn, int me
 #define COLUMN_OF(v) (own_column + MOD(DIV(v, 2), COLUMNS / 32) * 32)
 
 INLINE void store_block(PARAMETERS, Sum (&sums)[ROWS / 64][COLUMNS / 2], int block, int member) {
-  const int own_row = FIRST_ROW(block) + DIV(member, WARPGROUP) * ROWS + MOD(DIV(member, 32), 4) * 16 + MOD(DIV(member, 4), 8);
+  const int own_row =
+      FIRST_ROW(block) + DIV(member, WARPGROUP) * ROWS + MOD(DIV(member, 32), 4) * 16 + MOD(DIV(member, 4), 8);
   const int own_column = FIRST_COLUMN(block) + MOD(member, 4) * 8;
   Sums totals[VECTORS];
   FOR_EACH_SUM totals[i * (COLUMNS / 16) + j / 16 * 2 + j / 2 % 2][j / 4 % 4 * 2 + j % 2] = sums[i][j];

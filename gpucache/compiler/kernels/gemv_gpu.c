@@ -29,7 +29,8 @@
 #define ADD_UP(totals, partials, count, own) { \
     float4 total = 0; \
     FOR_EACH(i, (count / 4 + FAN_IN - 1) / FAN_IN) { \
-      if (count / 4 % FAN_IN == 0 || i * FAN_IN + own < count / 4) total += LOAD_LOCAL(float, 4, partials, 4 * (i * FAN_IN + own)); \
+      if (count / 4 % FAN_IN == 0 || i * FAN_IN + own < count / 4) \
+        total += LOAD_LOCAL(float, 4, partials, 4 * (i * FAN_IN + own)); \
     } \
     totals[own] = SUM_OF(total); \
   }

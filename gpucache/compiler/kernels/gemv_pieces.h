@@ -11,17 +11,20 @@
 #define ROUNDING 12582912.0f
 #define PREPARE_FACTORS() \
   float length_squared = 1e-36f; \
-  FOR_EACH(part, PER_WORD) FOR_EACH(i, 4) length_squared += LANE_OF(4, factors[part], i) * LANE_OF(4, factors[part], i); \
+  FOR_EACH(part, PER_WORD) FOR_EACH(i, 4) \
+    length_squared += LANE_OF(4, factors[part], i) * LANE_OF(4, factors[part], i); \
   const float inverse = quick_rsqrt(length_squared)
 #define SHORT(i) BITS_AS(uint, LANE_OF(4, factors[(i) / 4], (i) % 4) * (inverse * LARGEST) + ROUNDING)
 #define ADD_BYTES(sum, bytes, first, step) \
-  sum = add_shorts_times_bytes(sum, SHORT(first), SHORT(first + step), SHORT(first + 2 * step), SHORT(first + 3 * step), bytes)
+  sum = add_shorts_times_bytes(sum, SHORT(first), SHORT(first + step), SHORT(first + 2 * step), \
+                               SHORT(first + 3 * step), bytes)
 #define UNIT (length_squared * inverse * (1 / LARGEST / (1 << (8 - BITS))))
 #if BITS == 8
 #define ADD_PRODUCTS(sum, piece) FOR_EACH(word, 4) ADD_BYTES(sum, LANE_OF(4, piece, word), 4 * word, 1)
 #else
 #define ADD_PRODUCTS(sum, piece) \
-  FOR_EACH(word, 4) FOR_EACH(odd, 2) ADD_BYTES(sum, LANE_OF(4, piece, word) << (4 - 4 * odd) & 0xf0f0f0f0, 8 * word + odd, 2)
+  FOR_EACH(word, 4) FOR_EACH(odd, 2) \
+    ADD_BYTES(sum, LANE_OF(4, piece, word) << (4 - 4 * odd) & 0xf0f0f0f0, 8 * word + odd, 2)
 #endif
 
 #else
@@ -35,6 +38,7 @@
 #define WEIGHT(word, i) AMONG_16((word) >> ((i) * BITS & 16), (i) * BITS & 15)
 #define PREPARE_FACTORS()
 #define ADD_PRODUCTS(sum, piece) \
-  FOR_EACH(i, 4 * PER_WORD) sum += LANE_OF(4, factors[i / 4], i % 4) * WEIGHT(LANE_OF(4, piece, i / PER_WORD), i % PER_WORD)
+  FOR_EACH(i, 4 * PER_WORD) \
+    sum += LANE_OF(4, factors[i / 4], i % 4) * WEIGHT(LANE_OF(4, piece, i / PER_WORD), i % PER_WORD)
 #define UNIT 1.0f
 #endif

@@ -4,7 +4,7 @@
 // ROWS, LENGTH  of the output
 // WIDTH         the elements in a vector
 // SLICED        whether the output is PHWC4, where the texels of neighbouring rows are neighbours
-// OVERLAPS      whether a row's last vector is moved back, so that it ends with the row
+// SHIFTS_TAIL   whether a row's last vector is moved back, so that it ends with the row
 #define VECTORS ((LENGTH + WIDTH - 1) / WIDTH)
 
 #if GPU
@@ -22,7 +22,7 @@
 FOR_SHARE(row, ROWS) {
   #pragma nounroll
   for (int column = 0; column < VECTORS * WIDTH; column += WIDTH) {
-    write_dst(row, OVERLAPS ? min(column, LENGTH - WIDTH) : column);
+    write_dst(row, SHIFTS_TAIL ? min(column, LENGTH - WIDTH) : column);
   }
 }
 #endif

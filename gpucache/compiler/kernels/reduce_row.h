@@ -14,7 +14,7 @@
     const int column = base + lane * WIDTH;
     if (column < LENGTH) totals = combine(totals, read_src(row, column));
   }
-#if OVERLAPS
+#if SHIFTS_TAIL
   // Of the last vector, only the new lanes count.
   const Totals with_last = combine(totals, read_src(row, LAST_COLUMN));
   #define total_of_lane(i) ((i) < WIDTH - LENGTH % WIDTH ? LANE_OF(WIDTH, totals, i) : LANE_OF(WIDTH, with_last, i))
@@ -24,7 +24,9 @@
   Total total = total_of_lane(0);
   UNROLL_BY(WIDTH) for (int i = 1; i < WIDTH; i++) total = combine(total, total_of_lane(i));
 #if HAS_TAIL
-  for (int column = LENGTH - LENGTH % WIDTH; column < LENGTH; column++) total = combine(total, read_element(row, column));
+  for (int column = LENGTH - LENGTH % WIDTH; column < LENGTH; column++) {
+    total = combine(total, read_element(row, column));
+  }
 #endif
 #if LANES > 1
   #include "across_lanes.h"

@@ -3,8 +3,8 @@
 // ROWS, LENGTH        of the source
 // MAX_LENGTH          the bound of LENGTH, which may vary
 // WIDTH, STORE_WIDTH  the elements in a vector that is read, and in one that is written
-// OVERLAPS, HAS_TAIL  if WIDTH does not divide a row: whether its last vector overlaps the one before it, or the
-//                     elements after the last whole one are read one by one
+// SHIFTS_TAIL         whether a row's last vector is moved back, so that it ends with the row
+// HAS_TAIL            whether the elements after the last whole vector are read one by one instead
 // LANES               the work items that share a row
 // NORMALISING         whether the row's elements are written, which may use all its reductions
 // DECLARATIONS        of each reduction's `result` and `partials`
@@ -38,7 +38,7 @@ KERNEL {
 #endif
     for (int base = 0; base < LENGTH; base += LANES * STORE_WIDTH) {
       const int column = base + lane * STORE_WIDTH;
-      if (column < LENGTH) write_dst(row, OVERLAPS ? min(column, LAST_COLUMN) : column);
+      if (column < LENGTH) write_dst(row, SHIFTS_TAIL ? min(column, LAST_COLUMN) : column);
     }
 #else
     if (lane == 0) write_dst(row, 0, reduced0);

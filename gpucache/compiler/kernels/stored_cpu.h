@@ -12,7 +12,8 @@
 #define read_span(row, k, part) CONVERT_TO(float16, SIXTEEN_BYTES(row, (k) + 16 * (part)))
 #define PLACE_IN_SPAN(i) (i)
 #else
-#define read_span(row, k, part) CONVERT_TO(float16, (part) ? SIXTEEN_BYTES(row, (k) / 2) >> 4 : SIXTEEN_BYTES(row, (k) / 2) << 28 >> 28)
+#define read_span(row, k, part) \
+  CONVERT_TO(float16, (part) ? SIXTEEN_BYTES(row, (k) / 2) >> 4 : SIXTEEN_BYTES(row, (k) / 2) << 28 >> 28)
 #define PLACE_IN_SPAN(i) ((i) / 2 + (i) % 2 * 16)
 #endif
 

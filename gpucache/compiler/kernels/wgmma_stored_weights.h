@@ -17,7 +17,8 @@
 #define FOR_EACH_UNIT UNROLL for (int unit = 0; unit < UNITS; unit++)
 #define LOCATE_UNIT(first_column, chunk) \
   const int r = DIV(MEMBER + unit * WARPGROUP, ROW_UNITS), first_piece = MOD(MEMBER, ROW_UNITS) * UNIT_PIECES; \
-  const int n = min((first_column) + (r & ~30 | r >> 2 & 6 | r << 2 & 24), N - 1), k = (chunk) * CHUNK + first_piece * PIECE; \
+  const int n = min((first_column) + (r & ~30 | r >> 2 & 6 | r << 2 & 24), N - 1); \
+  const int k = (chunk) * CHUNK + first_piece * PIECE; \
   if (COLUMNS * ROW_UNITS % WARPGROUP && r >= COLUMNS) break
 
 INLINE void fetch_weights(PARAMETERS, int step) {

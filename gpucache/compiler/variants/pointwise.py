@@ -49,7 +49,7 @@ class Pointwise(Variant):
         rows, vectors = size // length, ceil_div(length, self.width)
         groups = ceil_div(rows * vectors, self.group_size) if target.gpu else smaller(items, rows)
         given = {"FIRST_GROUP": first_group, "ROWS": rows, "LENGTH": length, "WIDTH": self.width, "SLICED": sliced}
-        given["OVERLAPS"] = not sliced and is_fixed((length,)) and not is_multiple(length, self.width)
+        given["SHIFTS_TAIL"] = not sliced and is_fixed((length,)) and not is_multiple(length, self.width)
         return groups, {**given, **writer.destination(length, self.width)}
 
 

@@ -40,7 +40,7 @@ class Rows(Variant):
             reductions.append({**vectors, **tail, **names})
         store_width = 4 if writer.job.destination.descriptor.layout is Layout.PHWC4 else self.width
         sizes = {"ROWS": rows, "LENGTH": length, "STORE_WIDTH": store_width, "NORMALISING": normalising}
-        sizes |= {"MAX_LENGTH": high(length), "OVERLAPS": ragged and fixed, "HAS_TAIL": ragged and not fixed}
+        sizes |= {"MAX_LENGTH": high(length), "SHIFTS_TAIL": ragged and fixed, "HAS_TAIL": ragged and not fixed}
         dst = writer.destination(length, store_width) if normalising else writer.destination(1, 1, nodes[0].output)
         given: Macros = {**self.settings(), **sizes, "DECLARATIONS": " ".join(declarations), **dst}
         items = smaller(rows, target.cpu_items(writer.job.aim(rows * length) * (len(nodes) + 1)))

@@ -63,7 +63,8 @@ template <typename T> INLINE T select(bool condition, T x, T y) { return conditi
 
 // Vectors
 
-#define LANEWISE(Lane, value) { Vector<Lane, n> result; UNROLL for (int i = 0; i < n; i++) result[i] = value; return result; }
+#define LANEWISE(Lane, value) \
+  { Vector<Lane, n> result; UNROLL for (int i = 0; i < n; i++) result[i] = value; return result; }
 #define OPERATOR(Lane, op) friend INLINE Vector<Lane, n> operator op(Vector x, Vector y) LANEWISE(Lane, x[i] op y[i])
 #define UNARY(name) friend INLINE Vector name(Vector x) LANEWISE(T, name(x[i]))
 #define BINARY(name) friend INLINE Vector name(Vector x, Vector y) LANEWISE(T, name(x[i], y[i]))
@@ -73,7 +74,8 @@ template <typename T, int n> struct alignas(sizeof(T) * n < 16 ? sizeof(T) * n :
 
   Vector() = default;
   INLINE Vector(T x) { UNROLL for (int i = 0; i < n; i++) lanes[i] = x; }
-  template <typename U> INLINE explicit Vector(Vector<U, n> x) { UNROLL for (int i = 0; i < n; i++) lanes[i] = (T)x[i]; }
+  template <typename U>
+  INLINE explicit Vector(Vector<U, n> x) { UNROLL for (int i = 0; i < n; i++) lanes[i] = (T)x[i]; }
   INLINE T& operator[](int i) { return lanes[i]; }
   INLINE T operator[](int i) const { return lanes[i]; }
   INLINE void operator+=(Vector x) { *this = *this + x; }
@@ -100,7 +102,8 @@ DEFINE_VECTORS(uchar) DEFINE_VECTORS(ushort) DEFINE_VECTORS(uint) DEFINE_VECTORS
 // What VECTOR_OF makes of the two names that are macros.
 DEFINE_VECTORS(schar) DEFINE_VECTORS(slong)
 
-template <typename To, typename From> INLINE To bits_as(From x) { To result; memcpy(&result, &x, sizeof x); return result; }
+template <typename To, typename From>
+INLINE To bits_as(From x) { To result; memcpy(&result, &x, sizeof x); return result; }
 #define BITS_AS(type, x) bits_as<type>(x)
 #define CONVERT_TO(type, x) ((type)(x))
 template <typename T> INLINE T lane_of(T x, int) { return x; }

@@ -18,7 +18,9 @@
     const int##n biased = as_int##n(rounded) - as_int(ROUNDER) + 2 * 127, first = biased >> 1; \
     return vanishes ? 0.0f : rest * as_float##n(first << 23) * as_float##n((biased - first) << 23); \
   } \
-  OVERLOADED float##n dialect_expm1(float##n x) { return fabs(x) < 0.34f ? dialect_series##n(x) : dialect_exp(x) - 1; } \
+  OVERLOADED float##n dialect_expm1(float##n x) { \
+    return fabs(x) < 0.34f ? dialect_series##n(x) : dialect_exp(x) - 1; \
+  } \
   OVERLOADED float##n dialect_tanh(float##n x) { \
     const float##n grown = dialect_expm1(2 * (fabs(x) > 10.0f ? 10.0f : fabs(x))); \
     return copysign(grown / (grown + 2), x); \

@@ -11,6 +11,8 @@ template <int n> INLINE void add_half_product(Vector<half, n>& sums, half x, Vec
   typedef Vector<uint, n / 2> Pairs;
   Pairs totals = bits_as<Pairs>(sums), factors = bits_as<Pairs>(y);
   const uint twice = bits_as<uint>(half2(x));
-  UNROLL for (int i = 0; i < n / 2; i++) asm("fma.rn.f16x2 %0, %1, %2, %0;" : "+r"(totals[i]) : "r"(twice), "r"(factors[i]));
+  UNROLL for (int i = 0; i < n / 2; i++) {
+    asm("fma.rn.f16x2 %0, %1, %2, %0;" : "+r"(totals[i]) : "r"(twice), "r"(factors[i]));
+  }
   sums = bits_as<Vector<half, n>>(totals);
 }

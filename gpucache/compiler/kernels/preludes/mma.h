@@ -26,7 +26,7 @@ INLINE float swap_in_warp(float x, int bits) {
   return x;
 }
 
-// Four neighbouring work items each have a row of a matrix, and get a column. `member` is this one's number in the warp.
+// Four neighbouring work items each have a row of a matrix, and get a column. `member` is its number in the warp.
 INLINE uint4 transposed_among_four(uint4 row, int member) {
   uint lanes[4];
   STORE_PRIVATE(uint, 4, lanes, 0, row);

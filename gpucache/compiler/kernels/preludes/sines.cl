@@ -1,4 +1,5 @@
-// dialect_sin and dialect_cos for PoCL on a CPU. In a vector of its own sines, one large lane spoils the small ones beside it.
+// dialect_sin and dialect_cos for PoCL on a CPU. In a vector of its own sines, one large lane spoils the small ones
+// beside it.
 
 // Below this, the products of the reduction are exact.
 #define SMALL_ANGLE 8192.0f
