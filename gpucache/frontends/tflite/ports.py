@@ -37,9 +37,10 @@ def port_names(model: Model, signature: Signature, kind: str, extra: Sequence[in
 
     for index in listed:
         add(names[index].pop(0) if names.get(index) else graph.tensors[index].name, index)
-    for index, aliases in names.items():
-        for name in aliases if kind == "output" else ():
-            add(name, index)
+    if kind == "output":
+        for index, aliases in names.items():
+            for name in aliases:
+                add(name, index)
     for index in extra:
         add(graph.tensors[index].name, index)
     return ports

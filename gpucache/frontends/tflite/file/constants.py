@@ -14,7 +14,7 @@ from gpucache.frontends.tflite.file.model import CONSTANT_DTYPES, PACKED_BITS, T
 def stored_size(kind: str, count: int) -> int:
     """The bytes that `count` elements take in the file."""
     bits = 16 if kind == "BFLOAT16" else PACKED_BITS.get(kind, CONSTANT_DTYPES[kind].itemsize * 8)
-    return -(-count * bits // 8)
+    return (count * bits + 7) // 8
 
 
 def array_of(tensor: Tensor) -> NDArray[Any]:

@@ -58,4 +58,5 @@ def non_max_suppression(op: Op) -> list[Value]:
         outputs = suppress(b, boxes, scores, b.concat([b.reshape(x, [1]) for x in settings], 0), limit)
     else:
         outputs = [arrays.zeros(b, [limit], np.int32), arrays.zeros(b, [limit], np.float32), b.constant(0, np.int32)]
-    return outputs if soft else outputs[::2]
+    indices, kept_scores, count = outputs
+    return [indices, kept_scores, count] if soft else [indices, count]

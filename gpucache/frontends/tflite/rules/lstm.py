@@ -1,28 +1,25 @@
 """LSTMs, with coupled gates, peepholes, projection and layer normalisation."""
 
-from dataclasses import dataclass
-
 from gpucache.compiler.expressions import Expr, functions as fn
 from gpucache.compiler.ir import Value
 from gpucache.compiler.nn import arrays, elementwise as e
 from gpucache.compiler.nn.products import Accumulator
 from gpucache.frontends.tflite.lowering import Op, lowers
 from gpucache.frontends.tflite.rules.common.integer_lstm import integer_lstm
+from gpucache.frontends.tflite.rules.common.lstm_inputs import (
+    AUX_INPUT,
+    BACKWARD,
+    CELL,
+    FORGET,
+    FORWARD,
+    INPUT,
+    ONE_WAY,
+    OUTPUT,
+    LstmInputs,
+)
 from gpucache.frontends.tflite.rules.common.options import activate
 from gpucache.frontends.tflite.rules.common.sequences import batch_of, both_ways, projected, stacked, unroll
 from gpucache.frontends.tflite.rules.common.weights import filter_of
-
-
-@dataclass(frozen=True)
-class Places:
-    """Where one direction's tensors begin among an op's inputs. Gates are in the order input, forget, cell, output."""
-
-    weights: int
-    """Four for the input, four recurrent ones, three peepholes, four biases, and the projection with its bias."""
-    state: int
-    norms: int = 48
-    aux_weights: int = 48
-    backward: bool = False
 
 
 @lowers(
@@ -35,31 +32,27 @@ def lstm(op: Op) -> Value | list[Value]:
         return _basic(op)
     if op.tensor(0).type == "INT8" and len(op.operator.intermediates) == 5:
         return integer_lstm(op)
-    return _direction(op, Places(1, 18, norms=20))
+    return _direction(op, ONE_WAY)
 
 
 @lowers("BIDIRECTIONAL_SEQUENCE_LSTM")
 def bidirectional_lstm(op: Op) -> list[Value]:
-    forward, backward = Places(1, 35, aux_weights=40), Places(18, 37, aux_weights=44, backward=True)
-    return both_ways(op, _direction(op, forward), _direction(op, backward))
+    return both_ways(op, _direction(op, FORWARD), _direction(op, BACKWARD, backward=True))
 
 
-def _direction(op: Op, places: Places) -> Value:
-    b, options, first = op.b, op.options, places.weights
-    gates = [gate for gate in range(4) if gate or op.has(first)]
-    aux_weights = range(places.aux_weights, places.aux_weights + 4)
-    sequence = projected(op, range(first, first + 4), places.backward, 39, aux_weights)
+def _direction(op: Op, inputs: LstmInputs, backward: bool = False) -> Value:
+    b, options, gates = op.b, op.options, inputs.gates(op)
+    sequence = projected(op, inputs.weights, backward, AUX_INPUT, inputs.aux_weights)
     batch, units = batch_of(op, sequence), sequence.shape[2] // len(gates)
-    biases = {gate: b.reshape(op.real(first + 11 + gate), [units]) for gate in gates}
-    norms = {gate: op.real(places.norms + gate) for gate in gates if op.has(places.norms + 1)}
-    peephole_inputs = {0: first + 8, 1: first + 9, 3: first + 10}
-    peepholes = {gate: filter_of(op, n).real(b) for gate, n in peephole_inputs.items() if op.has(n)}
+    biases = {gate: b.reshape(op.real(inputs.biases[gate]), [units]) for gate in gates}
+    norms = {gate: op.real(inputs.norms[gate]) for gate in gates if inputs.is_normalised(op)}
+    peepholes = {gate: filter_of(op, n).real(b) for gate, n in inputs.peepholes.items() if op.has(n)}
     if not norms:
         sequence = e.add(b, sequence, b.concat(list(biases.values()), 0))
-    recurrent = stacked(op, range(first + 4, first + 8))
-    projection = filter_of(op, first + 15) if op.has(first + 15) else None
-    hidden = op.state(places.state, (batch, projection.outputs if projection else units))
-    cell = op.state(places.state + 1, (batch, units))
+    recurrent = stacked(op, inputs.recurrent)
+    projection = filter_of(op, inputs.projection) if op.has(inputs.projection) else None
+    hidden = op.state(inputs.hidden, (batch, projection.outputs if projection else units))
+    cell = op.state(inputs.cell, (batch, units))
 
     def gate(sums: Value, which: int) -> Value:
         start = gates.index(which) * units
@@ -68,7 +61,7 @@ def _direction(op: Op, places: Places) -> Value:
             x = e.add(b, x, e.multiply(b, cell, peepholes[which]))
         if norms:
             x = _normalised(op, x, norms[which], biases[which])
-        return activate(b, x, options.fusedActivationFunction) if which == 2 else e.apply(b, e.sigmoid, x=x)
+        return activate(b, x, options.fusedActivationFunction) if which == CELL else e.apply(b, e.sigmoid, x=x)
 
     def step(x: Value) -> Value:
         nonlocal hidden, cell
@@ -76,20 +69,20 @@ def _direction(op: Op, places: Places) -> Value:
             sums = e.add(b, e.multiply(b, b.concat([hidden] * len(gates), 1), recurrent.real(b)), x)
         else:
             sums = e.add(b, Accumulator(b).dense(hidden, recurrent), x)
-        forget = gate(sums, 1)
-        admit = gate(sums, 0) if 0 in gates else e.apply(b, lambda x: 1 - x, x=forget)
-        cell = e.apply(b, _next_cell, cell=cell, forget=forget, admit=admit, news=gate(sums, 2))
+        forget = gate(sums, FORGET)
+        admit = gate(sums, INPUT) if INPUT in gates else e.apply(b, lambda x: 1 - x, x=forget)
+        cell = e.apply(b, _next_cell, cell=cell, forget=forget, admit=admit, news=gate(sums, CELL))
         cell = _clipped(op, cell, options.cellClip)
-        hidden = e.multiply(b, gate(sums, 3), activate(b, cell, options.fusedActivationFunction))
+        hidden = e.multiply(b, gate(sums, OUTPUT), activate(b, cell, options.fusedActivationFunction))
         if projection:
             hidden = Accumulator(b).dense(hidden, projection)
-            hidden = e.add(b, hidden, op.real(first + 16)) if op.has(first + 16) else hidden
+            hidden = e.add(b, hidden, op.real(inputs.projection_bias)) if op.has(inputs.projection_bias) else hidden
             hidden = _clipped(op, hidden, options.projClip)
         return hidden
 
-    out = unroll(op, sequence, hidden, step, places.backward)
-    op.keep(places.state, hidden)
-    op.keep(places.state + 1, cell)
+    out = unroll(op, sequence, hidden, step, backward)
+    op.keep(inputs.hidden, hidden)
+    op.keep(inputs.cell, cell)
     return out
 
 

@@ -12,7 +12,7 @@ from gpucache.compiler.ir import Value
 from gpucache.compiler.nn import elementwise as e, require
 from gpucache.compiler.nn.pooling import Taps, pool
 from gpucache.compiler.nn.windows import Padding, Sweep
-from gpucache.compiler.sizes import Shape, Size, product, smaller
+from gpucache.compiler.sizes import Shape, Size, ceil_div, product, smaller
 from gpucache.frontends.tflite.lowering import Op, lowers
 from gpucache.frontends.tflite.rules.common.layers import Layer
 from gpucache.frontends.tflite.rules.common.options import NONE, activate
@@ -37,12 +37,17 @@ def _sweeps(op: Op, lengths: Shape) -> list[Sweep]:
     return [Sweep.over(length, size, stride, 1, _padding(padding)) for length, size, stride in axes]
 
 
+def _spread(lengths: Shape, window: Shape, strides: tuple[int, int], padding: int) -> Shape:
+    """The height and width of an image that a sweep of this window would reduce to `lengths`."""
+    axes = zip(lengths, window, strides, strict=True)
+    return tuple((length - 1) * stride + (taps if padding == VALID else stride) for length, taps, stride in axes)
+
+
 @lowers("Convolution2DTransposeBias", custom=True)
 def transpose_convolution(op: Op) -> Value:
     padding, stride_x, stride_y = _fields(op, 3)
     layer, strides = Layer(op, 0, filter_of(op, 1), 2), (stride_y, stride_x)
-    axes = zip(layer.x.shape[1:3], layer.kernel.values.shape[1:3], strides, strict=True)
-    size = [(length - 1) * stride + (taps if padding == VALID else stride) for length, taps, stride in axes]
+    size = _spread(layer.x.shape[1:3], layer.kernel.values.shape[1:3], strides, padding)
     return layer.transposed(size, strides, (1, 1), _padding(padding), NONE)
 
 
@@ -69,8 +74,7 @@ def max_unpooling(op: Op) -> Value:
     b, x = op.b, op.real(0)
     padding, stride_x, stride_y, width, height = _fields(op, 5)
     places = b.conform(op[1], x.shape, "it needs an index for each element")
-    axes = zip(x.shape[1:3], (height, width), (stride_y, stride_x), strict=True)
-    size = tuple((length - 1) * stride + (taps if padding == VALID else stride) for length, taps, stride in axes)
+    size = _spread(x.shape[1:3], (height, width), (stride_y, stride_x), padding)
     shape, indices = (x.shape[0], *size, x.shape[3]), e.cast(b, places, np.int32)
     rows, columns = _sweeps(op, size)
     return b.compute(partial(_unpooled, rows, columns), np.float32, shape, maxima=x, indices=indices)
@@ -82,7 +86,7 @@ def _unpooled(rows: Sweep, columns: Sweep, at: Coordinates, maxima: Array, indic
 
     def over_windows(place: Expr, sweep: Sweep, count: Size, step: Callable[[Expr, Expr], Expr], found: Expr) -> Expr:
         first, last = fn.maximum(place - (sweep.size - sweep.stride), 0) // sweep.stride, place // sweep.stride
-        return for_loop(first, fn.minimum(last + 1, count), step, found, turns=-(-sweep.size // sweep.stride))
+        return for_loop(first, fn.minimum(last + 1, count), step, found, turns=ceil_div(sweep.size, sweep.stride))
 
     def visit(row: Expr, column: Expr, found: Expr) -> Expr:
         place = (y - row * rows.stride) * columns.size + x - column * columns.stride

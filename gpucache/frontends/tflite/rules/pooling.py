@@ -11,7 +11,8 @@ from gpucache.compiler.nn.windows import Sweep
 from gpucache.frontends.tflite.lowering import Op, lowers
 from gpucache.frontends.tflite.rules.common.options import activate, activation_limits, padding_of
 
-_WINDOW_KINDS: dict[int, ReduceKind] = {1: "sum", 2: "prod", 3: "min", 4: "max", 5: "min", 6: "max"}
+ADD, MUL, MINIMUM, MAXIMUM, ALL, ANY = range(1, 7)
+_WINDOW_KINDS: dict[int, ReduceKind] = {ADD: "sum", MUL: "prod", MINIMUM: "min", MAXIMUM: "max", ALL: "min", ANY: "max"}
 
 
 @lowers("AVERAGE_POOL_2D", "MAX_POOL_2D", "L2_POOL_2D", note="bit-exact when quantized")

@@ -1,5 +1,7 @@
 """Plain RNNs and SVDF."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from gpucache.compiler.ir import Value
@@ -11,11 +13,14 @@ from gpucache.frontends.tflite.rules.common.options import activate
 from gpucache.frontends.tflite.rules.common.sequences import batch_of, both_ways, projected, single_ratio, unroll
 from gpucache.frontends.tflite.rules.common.weights import filter_of
 
+AUX_INPUT = 9
+"""Of a bidirectional RNN."""
 
-def _rnn(op: Op, first: int, aux_weights: int, backward: bool = False) -> Value:
+
+def _rnn(op: Op, first: int, aux_weights: Sequence[int] = (), backward: bool = False) -> Value:
     """The weights, the recurrent weights, the bias and the state are the inputs from `first` on."""
     b, recurrent = op.b, filter_of(op, first + 1)
-    sequence = e.add(b, projected(op, [first], backward, 9, [aux_weights]), op.real(first + 2))
+    sequence = e.add(b, projected(op, [first], backward, AUX_INPUT, aux_weights), op.real(first + 2))
     hidden = op.state(first + 3, (batch_of(op, sequence), sequence.shape[2]))
 
     def step(x: Value) -> Value:
@@ -30,12 +35,12 @@ def _rnn(op: Op, first: int, aux_weights: int, backward: bool = False) -> Value:
 
 @lowers("RNN", "UNIDIRECTIONAL_SEQUENCE_RNN")
 def rnn(op: Op) -> Value:
-    return _rnn(op, 1, 10)
+    return _rnn(op, first=1)
 
 
 @lowers("BIDIRECTIONAL_SEQUENCE_RNN")
 def bidirectional_rnn(op: Op) -> list[Value]:
-    return both_ways(op, _rnn(op, 1, 10), _rnn(op, 5, 11, backward=True))
+    return both_ways(op, _rnn(op, first=1, aux_weights=[10]), _rnn(op, first=5, aux_weights=[11], backward=True))
 
 
 @lowers("SVDF", note="bit-exact when quantized")

@@ -20,7 +20,7 @@ SEGMENT_KINDS: dict[str, Kind] = {f"UNSORTED_SEGMENT_{kind.upper()}": kind for k
 def _scatter(op: Op, keys: Value, updates: Value, shape: list[Size], depth: int, combine: Kind, start: Value) -> Value:
     """`keys` are flat indices into the first `depth` axes of `shape`."""
     b = op.b
-    b.placeholder(updates.dtype, shape)
+    b.check.shape(shape)
     rows = b.reshape(updates, (keys.size, product(shape[depth:])))
     return b.reshape(scatter(b, keys, rows, product(shape[:depth]), Scatter(combine), start), shape)
 

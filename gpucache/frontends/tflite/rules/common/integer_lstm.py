@@ -13,6 +13,7 @@ from gpucache.errors import ModelError
 from gpucache.frontends.tflite.lowering import Op
 from gpucache.frontends.tflite.rules.common.int16 import look_up
 from gpucache.frontends.tflite.rules.common.logistic_tables import logistic_table, tanh_table
+from gpucache.frontends.tflite.rules.common.lstm_inputs import CELL, FORGET, INPUT, ONE_WAY, OUTPUT
 from gpucache.frontends.tflite.rules.common.sequences import as_sequence, batch_of, single_ratio, stacked, unroll
 from gpucache.frontends.tflite.rules.common.weights import filter_of
 
@@ -21,58 +22,60 @@ GATE_SCALE = 2.0**-12
 
 def integer_lstm(op: Op) -> Value:
     """The inputs are those of the float LSTM. Intermediate tensors hold the scales of the gates and their product."""
-    b, options, normalised = op.b, op.options, op.has(21)
+    b, options, inputs = op.b, op.options, ONE_WAY
+    gates, normalised = inputs.gates(op), inputs.is_normalised(op)
     inner = [op.frame.graph.tensors[index].quant for index in op.operator.intermediates]
-    source, output, cell_quant, unprojected = map(_needed, (op.quant(0), op.quant(18), op.quant(19), inner[4]))
-    gates = [gate for gate in range(4) if gate or op.has(1)]
+    source, output, cell_quant = (_needed(op.quant(n)) for n in (0, inputs.hidden, inputs.cell))
+    unprojected = _needed(inner[-1])
     scales = {gate: _needed(inner[gate]).scale if normalised else GATE_SCALE for gate in gates}
     cell_power = round(math.log2(cell_quant.scale))
     require(-15 <= cell_power <= -9, "its cell's scale must be between 2 ** -15 and 2 ** -9")
 
-    weights, recurrent = stacked(op, range(1, 5)), stacked(op, range(5, 9))
+    weights, recurrent = stacked(op, inputs.weights), stacked(op, inputs.recurrent)
     units = weights.outputs // len(gates)
     targets = np.repeat(list(scales.values()), units)
     sums = Accumulator(b, np.int32, source.zero).dense(as_sequence(op, op[0]), weights)
     if not normalised:
-        sums = e.add(b, sums, b.concat([op.indices(12 + gate) for gate in gates], 0))
+        sums = e.add(b, sums, b.concat([op.indices(inputs.biases[gate]) for gate in gates], 0))
     sequence = _saturated(b, rescale(b, sums, single_ratio(weights.per_output.scales, source.scale, targets)))
-    projection = filter_of(op, 16) if op.has(16) else None
-    hidden = op.state(18, (batch_of(op, sequence), projection.outputs if projection else units), real=False)
-    cell = op.state(19, (batch_of(op, sequence), units), real=False)
+    projection = filter_of(op, inputs.projection) if op.has(inputs.projection) else None
+    hidden = op.state(inputs.hidden, (batch_of(op, sequence), projection.outputs if projection else units), real=False)
+    cell = op.state(inputs.cell, (batch_of(op, sequence), units), real=False)
     logistic, tanh, cell_tanh = (b.constant(t) for t in (logistic_table(), tanh_table(3), tanh_table(15 + cell_power)))
 
     def gate(sums: Value, which: int) -> Value:
-        start, peephole = gates.index(which) * units, 9 + min(which, 2)
+        start, peephole = gates.index(which) * units, inputs.peepholes.get(which)
         x = arrays.cut(b, sums, 1, start, start + units)
-        if which != 2 and op.has(peephole):
+        if peephole is not None and op.has(peephole):
             ratio = single_ratio(2.0**cell_power, _needed(op.quant(peephole)).scale, scales[which])
             x = _saturated(b, e.add(b, rescale(b, _product(b, cell, op.indices(peephole)), ratio), x))
         if normalised:
-            x = _normalised(b, x, op.indices(20 + which), op.indices(12 + which), _needed(op.quant(20 + which)).scale)
-        return look_up(b, tanh if which == 2 else logistic, x)
+            gain, bias = inputs.norms[which], inputs.biases[which]
+            x = _normalised(b, x, op.indices(gain), op.indices(bias), _needed(op.quant(gain)).scale)
+        return look_up(b, tanh if which == CELL else logistic, x)
 
     def step(x: Value) -> Value:
         nonlocal hidden, cell
         sums = Accumulator(b, np.int32, output.zero).dense(hidden, recurrent)
         sums = rescale(b, sums, single_ratio(recurrent.per_output.scales, output.scale, targets))
         sums = _saturated(b, e.add(b, sums, x))
-        forget = gate(sums, 1)
-        admit = gate(sums, 0) if 0 in gates else e.apply(b, lambda x: 32767 - x, x=forget)
-        kept, news = _product(b, forget, cell), _product(b, admit, gate(sums, 2))
+        forget = gate(sums, FORGET)
+        admit = gate(sums, INPUT) if INPUT in gates else e.apply(b, lambda x: 32767 - x, x=forget)
+        kept, news = _product(b, forget, cell), _product(b, admit, gate(sums, CELL))
         cell = _saturated(b, e.add(b, _shifted(b, kept, 15), _shifted(b, news, 30 + cell_power)))
         cell = _clipped(b, cell, options.cellClip, cell_quant)
-        emitted = _product(b, gate(sums, 3), look_up(b, cell_tanh, cell))
+        emitted = _product(b, gate(sums, OUTPUT), look_up(b, cell_tanh, cell))
         hidden = narrow(b, rescale(b, emitted, np.float32(2.0**-30 / unprojected.scale)), unprojected, hidden.dtype)
         if projection:
             sums = Accumulator(b, np.int32, unprojected.zero).dense(hidden, projection)
-            sums = e.add(b, sums, op.indices(17)) if op.has(17) else sums
+            sums = e.add(b, sums, op.indices(inputs.projection_bias)) if op.has(inputs.projection_bias) else sums
             steps = rescale(b, sums, single_ratio(_needed(projection.quant).scales, unprojected.scale, output.scale))
             hidden = _clipped(b, narrow(b, steps, output, hidden.dtype), options.projClip, output)
         return hidden
 
     out = unroll(op, sequence, hidden, step, backward=False)
-    op.keep(18, hidden)
-    op.keep(19, cell)
+    op.keep(inputs.hidden, hidden)
+    op.keep(inputs.cell, cell)
     return out
 
 
