@@ -13,7 +13,6 @@ Selectors: TypeAlias = Mapping[str, Callable[..., str]]
 """What one name offers. The selector "" is the bare name."""
 
 _REFERENCE = re.compile(r"\bargs\.(\w+)(?:\.([A-Z]\w*)\s*\()?")
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 
 
 def dim(shape: Sequence[Size]) -> Callable[[str], str]:
@@ -22,7 +21,8 @@ def dim(shape: Sequence[Size]) -> Callable[[str], str]:
 
 
 def expand(text: str, names: Mapping[str, Selectors]) -> str:
-    text, pieces, position = _COMMENT.sub("", text), [], 0
+    """The text has no comments."""
+    pieces, position = [], 0
     while match := _REFERENCE.search(text, position):
         name, selector = match[1], match[2] or ""
         if name not in names:
@@ -50,6 +50,8 @@ def _parameters(text: str, start: int) -> tuple[list[str], int]:
             start = position + 1
             if character == ")":
                 return [parameter for parameter in found if parameter], start
-        else:
-            depth += (character in "([{") - (character in ")]}")
+        elif character in "([{":
+            depth += 1
+        elif character in ")]}":
+            depth -= 1
     raise ModelError("kernel code has a selector without its closing bracket")

@@ -146,7 +146,8 @@ class Builder:
                 kept.append(self._strided(part, [*before, Span(inside.start, len(inside))]))
             start += length
         out = self.concat(kept, axis)
-        self._cut.update([out] if len(kept) > 1 else [])
+        if len(kept) > 1:
+            self._cut.add(out)
         return out
 
     def broadcast(self, x: Value, shape: Sequence[Size]) -> Value:

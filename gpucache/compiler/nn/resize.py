@@ -35,7 +35,8 @@ def resize_bilinear(b: Builder, x: Value, size: Sequence[Size], align_corners: b
         (old, new), last = ratios[axis - 1], x.shape[axis] - 1
         if x.dtype.kind == "i":  # For these, LiteRT keeps positions to ten bits.
             step = (1024 * old + new // 2) // new
-            position = at[axis] * _fraction(step, 1024) + _fraction(step // 2 - 512, 1024) * half_pixel
+            offset = _fraction(step // 2 - 512, 1024) if half_pixel else 0.0
+            position = at[axis] * _fraction(step, 1024) + offset
         else:
             position = (at[axis] + 0.5) * _fraction(old, new) - 0.5 if half_pixel else at[axis] * _fraction(old, new)
         first = fn.minimum(position.astype(np.int32), last)

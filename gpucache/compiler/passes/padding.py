@@ -13,8 +13,10 @@ def fold_padding(block: Block) -> None:
         while (pad := root(node.inputs[0]).node) and isinstance(pad.op, Pad):
             source, fill = pad.inputs
             zeros = fill.data is not None and fill.data == node.op.src_zero
-            if not zeros or pad.output.shape != node.inputs[0].shape or pad.op.widths[::3] != ((0, 0), (0, 0)):
+            if not zeros or pad.output.shape != node.inputs[0].shape:
                 break
-            (top, left), (_, rows, columns, _) = node.op.window.before, pad.op.widths
+            (top, left), (images, rows, columns, channels) = node.op.window.before, pad.op.widths
+            if images != (0, 0) or channels != (0, 0):
+                break
             node.op = replace(node.op, window=replace(node.op.window, before=(top + rows[0], left + columns[0])))
             node.inputs[0] = source

@@ -13,7 +13,9 @@ COSTLY = {"exp", "expm1", "tanh", "log", "pow", "sin", "cos"}
 
 
 def tabulate(block: Block, target: Target) -> None:
-    for node in block.nodes if not target.gpu else ():
+    if target.gpu:
+        return
+    for node in block.nodes:
         if (chain := _chain_from_bytes(node)) and any(map(_is_costly, chain)):
             (source,) = (x for x in chain[0].inputs if x.data is None)
             if source.shape == node.output.shape:

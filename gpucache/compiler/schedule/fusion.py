@@ -39,6 +39,8 @@ MAX_GPU_OPERAND = 1 << 20
 """Elements. Up to here a launch costs a GPU more than computing a product's operand once for each block of columns."""
 
 IN_STEP, ELSEWHERE = 1, 0
+REPEATEDLY = 2
+"""As how often an element is read: too often to compute it each time."""
 
 
 @dataclass(eq=False)
@@ -98,7 +100,8 @@ class Group:
             return set()
         masks = set(map(root, self.anchor.inputs[3:]))
         for node in reversed(self.nodes):
-            masks.update(map(root, node.inputs if node.output in masks else ()))
+            if node.output in masks:
+                masks.update(map(root, node.inputs))
         return masks | ({self.output} if self.span else set())
 
 
@@ -225,45 +228,61 @@ class _Fusion:
                 return use
             case Update():
                 return _Use(group, ELSEWHERE)
-            case op if isinstance(op, InOrder):  # Code before them runs faster by itself, in vectors on all cores.
-                return _Use(group, ELSEWHERE, 2)
             case Reduce():
                 return _Use(group, IN_STEP if is_plural(use.span) else ELSEWHERE)
-            case MatVec() | Conv(as_stored=True):  # Each block of columns reads the source again.
-                if not streams_weights(node):
-                    self._store_view(value, always=True)
-                return _Use(group, ELSEWHERE, 2)
-            case Conv(most_rows=rows) if rows:  # What is fused into it must not change how its weights are packed.
-                return _Use(group, ELSEWHERE, 2)
-            case Conv() | MatMul():
-                taps = node.op.window.size[0] * node.op.window.size[1] if isinstance(node.op, Conv) else 1
-                staged = value is node.inputs[0] and (not self.target.gpu or aim(value.size) <= MAX_GPU_OPERAND)
-                if value is not node.inputs[0] and not self.target.gpu:
-                    self.stored.add(root(value))  # A CPU reads the second operand in its innermost loop.
-                if taps > 2:
-                    self._store_view(value, always=not self.target.gpu)
-                return _Use(group, ELSEWHERE, taps if staged and node.inputs.count(value) == 1 else 2)
-            case Bottleneck():
-                return _Use(group, ELSEWHERE, 2)
-            case Attention(span=span) if span:
-                # Storing keys or values first would take a pass over the hidden ones too.
-                return _Use(group, ELSEWHERE, 1 if node.inputs.count(value) == 1 and value in node.inputs[:3] else 2)
-            case Attention():  # Each block of queries reads all the keys and values.
-                if value is node.inputs[2] and self.target.gpu and _innermost_run(value)[1] != 1:
-                    self._store_view(value)
-                (batch, m, _), (_, n, _) = (x.shape for x in node.inputs[:2])
-                times = 2 if value in node.inputs[1:3] else aim(batch * m * n) / aim(value.size)
-                return _Use(group, ELSEWHERE, 1 if value is node.inputs[0] and node.inputs.count(value) == 1 else times)
+            case Conv() | MatMul() | MatVec():
+                return _Use(group, ELSEWHERE, self._product_reads(value, node))
+            case Attention():
+                return _Use(group, ELSEWHERE, self._attention_reads(value, node))
             case Compute():
-                available = sum(aim(x.size) for x in node.inputs if x.data is None) or 1
-                if node.op.reads * aim(out.size) > 4 * available:
-                    self._store_view(value)
-                # Scalar code in a loop would compute one by one what a kernel of its own computes in vectors.
-                serial = node.op.vector_width == 1 and node.op.reads > 4
-                return _Use(group, ELSEWHERE, use.times * node.op.reads * aim(out.size) / available + serial)
+                return _Use(group, ELSEWHERE, self._compute_reads(value, node, use.times))
+            case op if isinstance(op, InOrder | Bottleneck):  # Code before them runs faster in a kernel of its own.
+                return _Use(group, ELSEWHERE, REPEATEDLY)
         times = use.times * aim(out.size) / aim(value.size)
         length = repeated_row(node) if isinstance(node.op, View) else out.size
         return _Use(group, length if use.span == IN_STEP else ELSEWHERE, times)
+
+    # How often a node reads each element of its input `value`. Each also stores what it must not read in place.
+
+    def _product_reads(self, value: Value, node: Node) -> float:
+        match node.op:
+            case MatVec() | Conv(as_stored=True):  # Each block of columns reads the source again.
+                if not streams_weights(node):
+                    self._store_view(value, always=True)
+                return REPEATEDLY
+            case Conv(most_rows=rows) if rows:  # What is fused into it must not change how its weights are packed.
+                return REPEATEDLY
+        gpu, is_source = self.target.gpu, value is node.inputs[0]
+        taps = node.op.window.size[0] * node.op.window.size[1] if isinstance(node.op, Conv) else 1
+        if not is_source and not gpu:
+            self.stored.add(root(value))  # A CPU reads the second operand in its innermost loop.
+        if taps > 2:
+            self._store_view(value, always=not gpu)
+        staged = is_source and (not gpu or self.aim(value.size) <= MAX_GPU_OPERAND)
+        return taps if staged and node.inputs.count(value) == 1 else REPEATEDLY
+
+    def _attention_reads(self, value: Value, node: Node) -> float:
+        assert isinstance(node.op, Attention)
+        (queries, keys, values), is_one_operand = node.inputs[:3], node.inputs.count(value) == 1
+        if node.op.span:  # Storing keys or values first would take a pass over the hidden ones too.
+            return 1 if is_one_operand and value in (queries, keys, values) else REPEATEDLY
+        if value is values and self.target.gpu and _innermost_run(value)[1] != 1:
+            self._store_view(value)
+        if value in (keys, values):  # Each block of queries reads them all.
+            return REPEATEDLY
+        if value is queries and is_one_operand:
+            return 1
+        return self.aim(queries.shape[0] * queries.shape[1] * keys.shape[1]) / self.aim(value.size)
+
+    def _compute_reads(self, value: Value, node: Node, times: float) -> float:
+        assert isinstance(node.op, Compute)
+        available = sum(self.aim(x.size) for x in node.inputs if x.data is None) or 1
+        total = node.op.reads * self.aim(node.output.size)
+        if total > 4 * available:
+            self._store_view(value)
+        # Scalar code in a loop would compute one by one what a kernel of its own computes in vectors.
+        serial = node.op.vector_width == 1 and node.op.reads > 4
+        return times * total / available + (1 if serial else 0)
 
     def _store_view(self, value: Value, always: bool = False) -> None:
         """Windows read each element many times. If a view gives those one by one, it pays to gather them once."""

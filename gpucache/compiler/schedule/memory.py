@@ -7,7 +7,7 @@ import numpy as np
 
 from gpucache.compiler.schedule.jobs import Slot
 from gpucache.compiler.schedule.size_table import SizeTable
-from gpucache.compiler.sizes import grows
+from gpucache.compiler.sizes import ceil_div, grows
 from gpucache_schema import Band, Branch, Count, DeviceLimits, Lifetime, Loop, Region, Require, Step, Storage, Tensor
 
 MIN_ALIGNMENT = 128
@@ -90,7 +90,7 @@ def _pack(
     """
     alignment = max(limits.alignment, MIN_ALIGNMENT)
     slots = sorted(slots, key=lambda slot: -slot.descriptor.nbytes)
-    sizes = [-(-slot.descriptor.nbytes // alignment) * alignment for slot in slots]
+    sizes = [ceil_div(slot.descriptor.nbytes, alignment) * alignment for slot in slots]
     window = max([(limits.allocation_size // alignment - 8) * alignment, *sizes[:1]])
     first, last = np.array([ranges[slot.index] for slot in slots]).reshape(-1, 2).T
     starts = np.zeros(len(slots), np.int64)

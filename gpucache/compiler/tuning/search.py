@@ -71,8 +71,9 @@ def choose_kernels(
     wanted = {key: problem for key, problem in problems.items() if problem.rank < effort.rank and _can_time(problem)}
     _search(wanted, target, effort, workers, progress, lambda key, choice: memo.keep_tuning(key, f"{tune} {choice}"))
     for problem in problems.values():
-        for number in problem.members if problem.choice is not problem.options[0] else ():
-            kernels[number] = write(jobs[number], problem.choice, target)
+        if problem.choice is not problem.options[0]:
+            for number in problem.members:
+                kernels[number] = write(jobs[number], problem.choice, target)
     return kernels
 
 

@@ -69,7 +69,7 @@ def _flops(nodes: list[Node], aim: Aim) -> int:
                 total += 2 * images * height * length * expansion.weights.values.size
                 total += 2 * pixels * (node.inputs[1].size + projection.weights.values.size)
             case Compute(reads=reads):
-                total += node.output.size * reads * (reads > 1)
+                total += node.output.size * reads if reads > 1 else 0
             case op if not isinstance(op, View | Update):
                 total += max(aim(value.size) for value in node.inputs + node.outputs)
     return aim(total)

@@ -44,7 +44,7 @@ class GpuAttention(Variant):
         groups = operands.extents.batch * ceil_div(operands.extents.m, self.rows * self.threads_m)
         return writer.finish(self.file, groups, self.threads, given)
 
-    def load(self, e: Extents[int], units: int) -> dict[str, float]:
+    def workload(self, e: Extents[int], units: int) -> dict[str, float]:
         """What the busiest compute unit has to do, counted in the things that COSTS prices."""
         tile, groups = 4 * self.threads_n, ceil_div(e.batch * ceil_div(e.m, self.rows * self.threads_m), units)
         resident = min((220 << 10) // self.local_bytes(e.depth, e.channels), 768 // self.threads, 32)
@@ -60,7 +60,7 @@ class GpuAttention(Variant):
         }
 
     def cost(self, e: Extents[int], units: int) -> float:
-        return price(self.load(e, units), COSTS)
+        return price(self.workload(e, units), COSTS)
 
 
 def candidates(e: Extents[Size], target: Target) -> list[GpuAttention]:

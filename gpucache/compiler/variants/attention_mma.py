@@ -7,8 +7,8 @@ from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
 from gpucache.compiler.sizes import Size, ceil_div, high
 from gpucache.compiler.target import Target
 from gpucache.compiler.variants.attention_operands import KEYS, AttentionOperands, Extents
-from gpucache.compiler.variants.matrix_units import HOPPER_MEMORY, REGISTERS, RESERVED, add_prelude
-from gpucache.compiler.variants.variant import Variant, price
+from gpucache.compiler.variants.matrix_units import HOPPER_MEMORY, RESERVED, WARP, add_prelude
+from gpucache.compiler.variants.variant import REGISTERS, Variant, price
 
 COSTS = {
     "wait": 31.8,
@@ -43,7 +43,7 @@ class MmaAttention(Variant):
         return self.rows * ((0 if self.warpgroups else depth // 2) + channels + self.tile) // 32 + 48
 
     def resident_groups(self, depth: int, channels: int) -> int:
-        by_registers = REGISTERS // (self.warps * self.registers(depth, channels))
+        by_registers = REGISTERS // (self.warps * WARP * self.registers(depth, channels))
         return max(1, min(by_registers, HOPPER_MEMORY // (self.local_bytes(depth, channels) + RESERVED)))
 
     def write(self, writer: KernelWriter, target: Target) -> Kernel:
@@ -55,7 +55,7 @@ class MmaAttention(Variant):
         kernel = writer.finish(self.file, groups, 32 * self.warps, given, resident_groups=resident)
         return kernel.with_local_memory(self.local_bytes(depth, channels) if self.warpgroups else 0)
 
-    def load(self, e: Extents[int], units: int) -> dict[str, float]:
+    def workload(self, e: Extents[int], units: int) -> dict[str, float]:
         """What the busiest compute unit has to do, counted in the things that COSTS prices."""
         groups, width = ceil_div(e.batch * ceil_div(e.m, self.rows * self.warps), units), e.depth + e.channels
         tiles, rounds = ceil_div(e.n, self.tile), ceil_div(groups, self.resident_groups(e.depth, e.channels))
@@ -72,7 +72,7 @@ class MmaAttention(Variant):
         }
 
     def cost(self, e: Extents[int], units: int) -> float:
-        return price(self.load(e, units), COSTS)
+        return price(self.workload(e, units), COSTS)
 
 
 def candidates(e: Extents[Size], target: Target) -> list[MmaAttention]:

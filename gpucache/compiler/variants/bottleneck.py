@@ -16,9 +16,9 @@ from gpucache.compiler.ir.primitives import Bottleneck, Elementwise, Weights, Wi
 from gpucache.compiler.schedule.jobs import Job
 from gpucache.compiler.sizes import ceil_div
 from gpucache.compiler.target import Target
-from gpucache.compiler.variants.matrix_units import REGISTERS, add_prelude
+from gpucache.compiler.variants.matrix_units import USABLE_MEMORY, WARP, add_prelude
 from gpucache.compiler.variants.product import window_macros
-from gpucache.compiler.variants.variant import SHORTLIST, Variant, price
+from gpucache.compiler.variants.variant import REGISTERS, SHORTLIST, Variant, price
 from gpucache.compiler.variants.weights import pack
 
 COSTS = {
@@ -77,7 +77,7 @@ class TiledBottleneck(Variant):
         return 72 + 4 * self.turns(e) * ceil_div(e.depth, 16) + 8 * self.patch_length * ceil_div(e.outputs, 16)
 
     def resident_groups(self, e: _Extents) -> int:
-        return max(1, min(REGISTERS // (self.warps * self.registers(e)), (200 << 10) // self.local_bytes(e)))
+        return max(1, min(REGISTERS // (self.warps * WARP * self.registers(e)), USABLE_MEMORY // self.local_bytes(e)))
 
     def write(self, writer: KernelWriter, target: Target) -> Kernel:
         node = writer.job.group.anchor
@@ -101,7 +101,7 @@ class TiledBottleneck(Variant):
         groups = node.output.shape[0] * self.tiles(e)
         return writer.finish(self.file, groups, 32 * self.warps, given, resident_groups=self.resident_groups(e))
 
-    def load(self, e: _Extents, units: int) -> dict[str, float]:
+    def workload(self, e: _Extents, units: int) -> dict[str, float]:
         """What the busiest compute unit has to do, counted in the things that COSTS prices."""
         groups = ceil_div(e.images * self.tiles(e), units)
         warps, rounds = groups * self.warps, ceil_div(groups, self.resident_groups(e))
@@ -127,7 +127,7 @@ def variants(job: Job, target: Target) -> list[Variant]:
             found.append(x)
     most = max(min(x.registers(e) for x in found), 200)
     found = [x for x in found if x.registers(e) <= most]
-    return [*sorted(found, key=lambda x: price(x.load(e, target.limits.compute_units), COSTS))[:SHORTLIST]]
+    return [*sorted(found, key=lambda x: price(x.workload(e, target.limits.compute_units), COSTS))[:SHORTLIST]]
 
 
 def _reach(height: int, length: int, window: Window) -> int:

@@ -58,7 +58,7 @@ class CpuGemm(Variant):
             **operands.read_weights(factor, width, panel, unit),
             **operands.destination(width),
         }
-        given |= operands.locate_panels(panel, unit) if _streams_weights(p) else {"PANEL_BYTES": 0}
+        given |= operands.locate_panels(panel, unit) if _prefetches_weights(p) else {"PANEL_BYTES": 0}
         if stretch:
             elements = writer.access(src, "src").load(Index.at("(at)", src.size), stretch)
             given["read_stretch(at)"] = operands.as_factors(elements, factor, stretch)
@@ -70,7 +70,7 @@ def variants(p: Product, target: Target) -> list[Variant]:
     row_bytes = (_most_depth(p) + 16) * (2 if _pairs(p) else p.sum_dtype.itemsize)
     fitting = target.local_memory // row_bytes
     registers = 32 if target.vector_width == 16 else 16  # AVX-512 has twice as many.
-    sums = registers * 3 // 4 - 2 * _pairs(p)  # Pairs need a register for the product.
+    sums = registers * 3 // 4 - (2 if _pairs(p) else 0)  # Pairs need a register for the product.
 
     def waste(m: int, block: tuple[int, int]) -> float:
         """Cycles for the whole product: a step takes its multiplications, its loads or one latency."""
@@ -111,7 +111,7 @@ def variants(p: Product, target: Target) -> list[Variant]:
     return list(dict.fromkeys(found))
 
 
-def _streams_weights(p: Product) -> bool:
+def _prefetches_weights(p: Product) -> bool:
     """Whether waiting for them would take a share of the time that shows. With one row, hardware prefetches as well."""
     return p.constant and p.m > 8 and p.k * p.n * p.weight_dtype.itemsize > NEAR_CACHE
 

@@ -15,12 +15,10 @@ from gpucache.compiler.target import Target
 from gpucache.compiler.variants import matrix_units
 from gpucache.compiler.variants.operands import Operands
 from gpucache.compiler.variants.product import Product
-from gpucache.compiler.variants.variant import Variant, power_of_two, price, shortlist
+from gpucache.compiler.variants.variant import REGISTERS, Variant, power_of_two, price, shortlist
 
 MAX_HALF_TERMS = 256
 """A longer sum loses too much in half precision, and is kept in float."""
-REGISTERS = 65536
-"""Of a compute unit."""
 MAX_RESIDENT = 768
 """More work items on a compute unit would leave each too few registers to keep its loads in flight."""
 
@@ -107,7 +105,7 @@ class GpuGemm(Variant):
         steps = ceil_div(self.chunk or p.k, self.split * self.step(p))
         return min(steps, max(2, 128 // (self.step(p) * (self.width + self.rows))))
 
-    def load(self, p: Product, units: int) -> dict[str, float]:
+    def workload(self, p: Product, units: int) -> dict[str, float]:
         """What the busiest compute unit has to do, counted in the things that COSTS prices."""
         step, block_rows = self.step(p), self.rows * self.threads_m
         groups = ceil_div(p.aimed_groups(self.block), units)
@@ -150,7 +148,7 @@ def variants(p: Product, target: Target) -> list[Variant]:
             found += [replace(shape, chunk=chunk) for chunk in _chunks(shape, p, target.local_memory)]
     staged = [variant for variant in found if variant.chunk]
     offered = staged if (p.computed or p.bits) and staged else found
-    return [*shortlist(offered, p, lambda variant, at: price(variant.load(at, target.limits.compute_units), COSTS))]
+    return [*shortlist(offered, p, lambda variant, at: price(variant.workload(at, target.limits.compute_units), COSTS))]
 
 
 def _suits(shape: GpuGemm, p: Product) -> bool:

@@ -11,10 +11,10 @@ from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
 from gpucache.compiler.ir import root
 from gpucache.compiler.sizes import ceil_div, is_fixed
 from gpucache.compiler.target import Target
-from gpucache.compiler.variants.matrix_units import add_prelude, copies_rows, piece_of, weight_macros
+from gpucache.compiler.variants.matrix_units import USABLE_MEMORY, add_prelude, copies_rows, piece_of, weight_macros
 from gpucache.compiler.variants.operands import Operands
 from gpucache.compiler.variants.product import Product
-from gpucache.compiler.variants.variant import Variant, power_of_two, price
+from gpucache.compiler.variants.variant import REGISTERS, Variant, power_of_two, price
 
 COSTS = {
     "start": 2060.0,
@@ -79,15 +79,15 @@ class MmaGemm(Variant):
         return writer.finish(self.file, p.groups(self.block), self.threads, given)
 
     def cost(self, p: Product, units: int, copies: bool) -> float:
-        return price(self.load(p, units, copies), COSTS)
+        return price(self.workload(p, units, copies), COSTS)
 
-    def load(self, p: Product, units: int, copies: bool) -> dict[str, float]:
+    def workload(self, p: Product, units: int, copies: bool) -> dict[str, float]:
         """What the busiest compute unit has to do, counted in the things that COSTS prices."""
         block_rows, block_columns, piece = self.rows * self.warps_m, self.columns * self.warps_n, piece_of(p)
         groups = ceil_div(p.aimed_groups(self.block), units)
         warps, chunks = groups * self.threads / 32, ceil_div(p.k, self.chunk)
         registers = min(255, 64 + self.rows * self.columns // 28)
-        resident = min(65536 // (self.threads * registers), (200 << 10) // (self.tile_bytes(p) * self.stages))
+        resident = min(REGISTERS // (self.threads * registers), USABLE_MEMORY // (self.tile_bytes(p) * self.stages))
         rounds = ceil_div(groups, max(1, resident))
         steps = chunks * self.chunk / piece / 2 / self.split
         row_loads, column_loads = (ceil_div(n * self.chunk // piece, self.threads) for n in (block_rows, block_columns))

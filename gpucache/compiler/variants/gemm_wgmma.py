@@ -16,14 +16,12 @@ from gpucache.compiler.variants.matrix_units import HOPPER_MEMORY, RESERVED
 from gpucache.compiler.variants.operands import Operands
 from gpucache.compiler.variants.product import Product
 from gpucache.compiler.variants.stored_weights import widens_in_halves
-from gpucache.compiler.variants.variant import Variant
+from gpucache.compiler.variants.variant import REGISTERS, Variant
 from gpucache.compiler.variants.weights import Swizzle
 
 WARPGROUP = 128
 ROW_BYTES = 128
 """Of the depth, in one stage."""
-REGISTERS = 512
-"""Of a compute unit, for each work item of one warpgroup."""
 SPARE_REGISTERS = 40
 """The least that a work item needs beside its sums."""
 MAX_STAGES, RAW_STAGES = 12, 4
@@ -95,12 +93,13 @@ class WgmmaGemm(Variant):
     @property
     def tile_bytes(self) -> int:
         """The ring also holds the partial sums of a split depth."""
-        return max(self.stages * self.stage_bytes, (self.split > 1) * self.block[0] * self.columns * 4)
+        partial_sums = self.block[0] * self.columns * 4 if self.split > 1 else 0
+        return max(self.stages * self.stage_bytes, partial_sums)
 
     @property
     def first_registers(self) -> int:
         """What each work item starts with."""
-        return min(REGISTERS // (self.resident * (self.producers + self.consumers)), 255) // 8 * 8
+        return min(REGISTERS // (self.resident * WARPGROUP * (self.producers + self.consumers)), 255) // 8 * 8
 
     def raw_bytes(self, p: Product) -> int:
         """Of the ring for weights as they are stored."""
@@ -113,7 +112,7 @@ class WgmmaGemm(Variant):
     def registers(self, p: Product) -> tuple[int, int]:
         """Of a work item of a producer, which keeps the window of each row that it copies, and of a consumer."""
         even = self.first_registers
-        producer = SPARE_REGISTERS + 16 * bool(p.bits) + (0 if p.pointwise else self.block[0] // 64 * 8)
+        producer = SPARE_REGISTERS + (16 if p.bits else 0) + (0 if p.pointwise else self.block[0] // 64 * 8)
         if even >= 2 * self.sums + SPARE_REGISTERS or even <= producer:
             return even, even
         return producer, min(even + (even - producer) * self.producers // self.consumers, 255) // 8 * 8
@@ -193,7 +192,8 @@ def candidates(p: Product, units: int) -> Iterator[WgmmaGemm]:
             continue
         if split > 1 and (teams > 1 or split > _chunks(p) or shape.sums // 8 % split or blocks * split > 2 * units):
             continue
-        steps = ceil_div(_chunks(p), split) * (1 if split > 1 else ceil_div(blocks, units) + p.varies)
+        rounds = ceil_div(blocks, units) + (1 if p.varies else 0)
+        steps = ceil_div(_chunks(p), split) * (1 if split > 1 else rounds)
         variant = replace(shape, stages=min(room // shape.stage_bytes, max(steps, 2), MAX_STAGES))
         if variant.stages >= min(3, max(steps, 2)) and variant.tile_bytes <= room and (teams == 1 or blocks > units):
             yield variant

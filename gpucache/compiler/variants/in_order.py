@@ -18,7 +18,7 @@ _SETTINGS = "MOST_OVERLAP", "LEAST_SCORE", "SIGMA"
 
 
 @dataclass(frozen=True)
-class Sums(Variant):
+class CpuScan(Variant):
     file = "scan.cl"
     width: int
 
@@ -38,7 +38,7 @@ class Sums(Variant):
 
 
 @dataclass(frozen=True)
-class Scattered(Variant):
+class CpuScatter(Variant):
     file = "scatter.cl"
     width: int
 
@@ -66,7 +66,7 @@ class Scattered(Variant):
 
 
 @dataclass(frozen=True)
-class Merged(Variant):
+class CpuSort(Variant):
     file = "sort.cl"
 
     def write(self, writer: KernelWriter, target: Target) -> Kernel:
@@ -85,7 +85,7 @@ class Merged(Variant):
 
 
 @dataclass(frozen=True)
-class Heap(Variant):
+class CpuSuppress(Variant):
     file = "suppress.cl"
 
     def write(self, writer: KernelWriter, target: Target) -> Kernel:
@@ -104,8 +104,8 @@ class Heap(Variant):
 
 def variants(node: Node) -> list[Variant]:
     if isinstance(node.op, Suppress):
-        return [Heap()]
+        return [CpuSuppress()]
     if isinstance(node.op, Sort):
-        return [Merged()]
-    family = Sums if isinstance(node.op, Scan) else Scattered
+        return [CpuSort()]
+    family = CpuScan if isinstance(node.op, Scan) else CpuScatter
     return [family(ctype.widest(16, node.output.shape[-1]))]

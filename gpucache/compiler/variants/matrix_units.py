@@ -18,8 +18,9 @@ from gpucache_schema import DataType, Layout
 
 HOPPER_MEMORY, RESERVED = 228 << 10, 1 << 10
 """The local memory of one of its compute units, and the driver's share of that for each group."""
-REGISTERS = 2048
-"""Of a compute unit, for each work item of one warp."""
+USABLE_MEMORY = 200 << 10
+"""About how much of it the groups' tiles can share."""
+WARP = 32
 
 
 def can_run(p: Product, job: Job, target: Target) -> bool:

@@ -88,7 +88,7 @@ class Product:
             size=size,
             pointwise=(window.size, window.stride, window.before, size) == ((1, 1), (1, 1), (0, 0), src.shape[1:3]),
             padded=not inside or window.before != (0, 0),
-            computed=_cost(root(src), set(job.group.nodes)),
+            computed=_reads_of_fused(root(src), set(job.group.nodes)),
             src_dtype=src.dtype,
             weight_dtype=weight_dtype,
             constant=isinstance(node.op, Conv),
@@ -152,12 +152,14 @@ def window_macros(window: Window) -> dict[str, Size]:
     return dict(zip(names.split(), (*window.size, *window.stride, *window.dilation, *window.before), strict=True))
 
 
-def _cost(value: Value, fused: set[Node]) -> int:
-    waiting, seen, cost = [value], set(), 0
+def _reads_of_fused(value: Value, fused: set[Node]) -> int:
+    """The most that one of the fused nodes before the value reads for an element. A view counts for nothing."""
+    waiting, seen, most = [value], set(), 0
     while waiting:
         node = waiting.pop().node
         if node in fused and node and node not in seen:
             seen.add(node)
             waiting += map(root, node.inputs)
-            cost = max(cost, node.op.reads if isinstance(node.op, Compute) else int(not isinstance(node.op, View)))
-    return cost
+            if not isinstance(node.op, View):
+                most = max(most, node.op.reads if isinstance(node.op, Compute) else 1)
+    return most

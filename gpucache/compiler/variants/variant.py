@@ -14,6 +14,8 @@ from gpucache.compiler.variants.product import Product
 
 SHORTLIST = 96
 """How many of a product's best guesses are offered to the tuner."""
+REGISTERS = 65536
+"""Of a GPU's compute unit."""
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,8 @@ def power_of_two(count: int) -> int:
     return 1 << (count - 1).bit_length()
 
 
-def price(load: Mapping[str, float], costs: Mapping[str, float]) -> float:
-    return sum(count * costs[name] for name, count in load.items())
+def price(workload: Mapping[str, float], costs: Mapping[str, float]) -> float:
+    return sum(count * costs[name] for name, count in workload.items())
 
 
 def shortlist(found: Iterable[V], p: Product, cost: Callable[[V, Product], float]) -> list[V]:

@@ -5,7 +5,7 @@ import numpy as np
 from gpucache.compiler.expressions import where as select
 from gpucache.compiler.ir import Value
 from gpucache.compiler.nn import arrays, axis_of, counts, elementwise as e, require, selection
-from gpucache.compiler.nn.ranges import arange
+from gpucache.compiler.nn.arange import arange
 from gpucache.compiler.sizes import Size, at_most, product
 from gpucache.frontends.tflite.lowering import Op, lowers
 from gpucache.frontends.tflite.rules.common.axes import any_axes

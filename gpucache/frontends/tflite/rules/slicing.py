@@ -6,8 +6,8 @@ from gpucache.compiler.expressions import Array, Coordinates, Expr, where
 from gpucache.compiler.ir import Builder, Value
 from gpucache.compiler.ir.spans import Span, span_of
 from gpucache.compiler.nn import arrays, counts, elementwise as e, require
+from gpucache.compiler.nn.arange import slice_indices
 from gpucache.compiler.nn.gather import clamped, take
-from gpucache.compiler.nn.ranges import slice_indices
 from gpucache.compiler.nn.scatter import update_slice
 from gpucache.compiler.sizes import Size
 from gpucache.frontends.tflite.lowering import Op, lowers
