@@ -34,7 +34,8 @@ MAX_RATIO, MAX_CHANGING = 1.25, 0.2e-3
 SHORT_RUN, LONG_RUN = 10e-3, 0.2
 SETTLING, MIN_ROUNDS = 4, 5
 
-Point = tuple[int, ...]
+Sizes = tuple[int, ...]
+"""One for each range."""
 """A size for each Dim of a subject."""
 
 
@@ -43,18 +44,18 @@ class Subject(NamedTuple):
     inputs: Sequence[str]
     shape: Axes
     """Of each input."""
-    points: Sequence[Point]
+    timed_sizes: Sequence[Sizes]
 
     @property
     def dims(self) -> list[Dim]:
         return [axis for axis in self.shape if isinstance(axis, Dim)]
 
-    def shapes(self, point: Point | None = None) -> dict[str, Any]:
-        sizes = dict(zip(self.dims, point, strict=True)) if point else {}
-        return dict.fromkeys(self.inputs, tuple(sizes.get(x, x) if isinstance(x, Dim) else x for x in self.shape))
+    def shapes(self, sizes: Sizes | None = None) -> dict[str, Any]:
+        by_dim = dict(zip(self.dims, sizes, strict=True)) if sizes else {}
+        return dict.fromkeys(self.inputs, tuple(by_dim.get(x, x) if isinstance(x, Dim) else x for x in self.shape))
 
-    def arrays(self, point: Point) -> list[NDArray[Any]]:
-        random, shape = np.random.default_rng(0), self.shapes(point)[self.inputs[0]]
+    def arrays(self, sizes: Sizes) -> list[NDArray[Any]]:
+        random, shape = np.random.default_rng(0), self.shapes(sizes)[self.inputs[0]]
         if "ids" in self.inputs:
             return [random.integers(1000, 20000, shape, np.int32), np.ones(shape, np.int32)]
         return [random.random(shape, np.float32)]
@@ -100,14 +101,14 @@ def main(names: Sequence[str], keep: Path | None, jobs: int, seconds: float, **c
         for source, subject in subjects.items():
             load = partial(gpucache.load, source, cache=folder / "cache.db", compile=False, **chosen)
             with load(shapes=subject.shapes()) as ranged:
-                for point in subject.points:
-                    error = check(ranged, source, subject.arrays(point), chosen["precision"])
-                    with load(shapes=subject.shapes(point)) as exact:
-                        ours, theirs, changing = measure(ranged, exact, subject, point, seconds)
+                for sizes in subject.timed_sizes:
+                    error = check(ranged, source, subject.arrays(sizes), chosen["precision"])
+                    with load(shapes=subject.shapes(sizes)) as exact:
+                        ours, theirs, changing = measure(ranged, exact, subject, sizes, seconds)
                     met &= ours <= MAX_RATIO * theirs and (ours > SHORT_RUN or changing <= MAX_CHANGING)
                     extra = f"{changing * 1e3:.2f} ms" if ours <= SHORT_RUN else ""
                     times = *map(output.duration, (ours, theirs)), f"{ours / theirs:.2f}", extra
-                    rows.append([source.stem, " x ".join(map(str, point)), *times, f"{error:.0e}"])
+                    rows.append([source.stem, " x ".join(map(str, sizes)), *times, f"{error:.0e}"])
                     output.note("  ".join(rows[-1]))
         output.line(ranged.report.device)
     output.table(["Model", ">Sizes", ">Range", ">Exact", ">Ratio", ">Changing", ">Error"], rows)
@@ -121,7 +122,7 @@ def compile_all(subjects: Mapping[Path, Subject], jobs: int, chosen: Mapping[str
         started = [
             pool.submit(gpucache.precompile, source, cache=source.with_name("cache.db"), shapes=shapes, **chosen)
             for source, subject in subjects.items()
-            for shapes in map(subject.shapes, [None, *subject.points])
+            for shapes in map(subject.shapes, [None, *subject.timed_sizes])
         ]
         for future in started:
             future.result()
@@ -137,12 +138,12 @@ def check(model: gpucache.Model, source: Path, arrays: Sequence[NDArray[Any]], p
 
 
 def measure(
-    ranged: gpucache.Model, exact: gpucache.Model, subject: Subject, point: Point, budget: float
+    ranged: gpucache.Model, exact: gpucache.Model, subject: Subject, sizes: Sizes, budget: float
 ) -> tuple[float, float, float]:
     """The seconds of the range, those of the exact entry, and those that changing size adds."""
     # Both neighbours come first. One alone may have other kernels, and then leaves those of this size as they were.
-    dim, here = subject.dims[-1], subject.arrays(point)
-    near = [subject.arrays((*point[:-1], n)) for n in (point[-1] - 1, point[-1] + 1) if dim.min <= n <= dim.max]
+    dim, here = subject.dims[-1], subject.arrays(sizes)
+    near = [subject.arrays((*sizes[:-1], n)) for n in (sizes[-1] - 1, sizes[-1] + 1) if dim.min <= n <= dim.max]
     rounds, end = list[tuple[float, float, float]](), time.perf_counter() + budget
     while time.perf_counter() < end or len(rounds) < MIN_ROUNDS:
         theirs, ours = (settled(model, here) for model in (exact, ranged))

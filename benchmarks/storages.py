@@ -64,9 +64,8 @@ def reference(model: str, photo: str) -> tuple[NDArray[np.float32], int]:
 def measure(model: gpucache.Model, image: NDArray[np.float32], budget: float) -> tuple[int, float]:
     """The top class, and the seconds of a run with its data on the device."""
     (scores,) = model.run(image).values()
-    return int(scores.argmax()), median_seconds(
-        lambda: model.session.replay(model.signature, REPLAYS), budget
-    ) / REPLAYS
+    seconds = median_seconds(lambda: model.session.replay(model.signature, REPLAYS), budget)
+    return int(scores.argmax()), seconds / REPLAYS
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from gpucache.cache.wanted import Ranges
 from gpucache.containers.reading import ModelSource
 from gpucache.dims import Axes
 from gpucache.errors import CacheMiss, OptionError
-from gpucache.loading.choice import best_lookup
+from gpucache.loading.driver_choice import best_lookup
 from gpucache.loading.loader import Loader
 from gpucache.loading.lookup import Lookup
 from gpucache.loading.rehearsal import rehearse

@@ -38,7 +38,7 @@ class Input(NamedTuple):
         return tuple(str(axis) if isinstance(axis, Dim) else axis for axis in self.shape)
 
     def listed(self) -> list[Any]:
-        """For JSON. Without a range it is what the first release reads."""
+        """For JSON. Without a range it is what release 0.1 reads."""
         return [self.signature, self.names, self.texts, self.resized, *([self.declared] if self.declared else [])]
 
 

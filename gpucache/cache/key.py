@@ -85,6 +85,6 @@ def compiler_fingerprint() -> str:
 
 
 def release_of(fingerprint: str) -> tuple[int, ...]:
-    """The first release gave only the digest."""
+    """Release 0.1 gave only the digest."""
     numbers = re.match(r"(\d{1,9})\.(\d{1,9})\.(\d{1,9})", fingerprint)
     return tuple(map(int, numbers.groups())) if numbers else (0, 1, 0)

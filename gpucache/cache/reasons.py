@@ -1,12 +1,12 @@
 """Why a load missed, in words."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from gpucache.cache.entry import Entry
+from gpucache.cache.entry import Entry, Input
 from gpucache.cache.key import DEVICE_PARTS, Key
 from gpucache.cache.wanted import Wanted
-from gpucache.dims import Dim, axes_of
+from gpucache.dims import Axes, axes_of
 from gpucache_schema.device import lacking_features
 
 
@@ -32,7 +32,7 @@ def nearest(wanted: Wanted, entries: Sequence[Entry]) -> Reason:
 
     def distance(entry: Entry) -> tuple[bool, int, float]:
         parts = wanted.differences(entry)
-        groups = len(parts - DEVICE_PARTS - {"tune", "range", "compiler"}) + bool(parts & DEVICE_PARTS)
+        groups = len({"device" if part in DEVICE_PARTS else part for part in parts - {"tune", "range", "compiler"}})
         return entry.key.hardware != wanted.key.hardware, groups, -entry.created
 
     closest = min(entries, key=distance)
@@ -78,22 +78,26 @@ def _device(old: Key, new: Key, parts: set[str]) -> Reason:
 def _shapes(wanted: Wanted, entries: Sequence[Entry]) -> Reason:
     """Speaks of batches where the first axis is all that is known to differ."""
     asked = {shape.name: axes_of(shape) for shape in wanted.recipe.shapes}
-    batches, texts, only_batch = set(), set(), True
+    batches, texts = set[int | None](), set[str]()
     for entry in entries:
         ports = [port for port in entry.inputs if port.resized or not asked.keys().isdisjoint(port.names)]
         texts.add(" ".join(f"{port.names[0]}={','.join(map(str, port.shape))}" for port in ports or entry.inputs))
-        firsts = {port.shape[0] if port.shape else None for port in ports}
-        rests = [asked[name][1:] == port.shape[1:] for port in ports for name in port.names if name in asked]
-        only_batch &= (
-            len(firsts) == 1
-            and not any(isinstance(first, Dim) for first in firsts)
-            and all(rests)
-            and (bool(rests) or firsts != {1})
-        )
-        batches |= firsts - {None}
-    if only_batch and batches:
-        return Reason("shapes", f"only cached for batch {_some([str(batch) for batch in sorted(batches)])}")  # type: ignore[type-var]
+        batches.add(_other_batch(ports, asked))
+    known = sorted(batch for batch in batches if batch is not None)
+    if known and None not in batches:
+        return Reason("shapes", f"only cached for batch {_some([str(batch) for batch in known])}")
     return Reason("shapes", f"only cached for shapes {_some(sorted(texts))}")
+
+
+def _other_batch(ports: Sequence[Input], asked: Mapping[str, Axes]) -> int | None:
+    """The size that the ports' first axes share, if nothing else about them is known to differ from what is asked."""
+    firsts = {port.shape[0] if port.shape else None for port in ports}
+    rests_agree = [asked[name][1:] == port.shape[1:] for port in ports for name in port.names if name in asked]
+    if len(firsts) != 1 or not all(rests_agree):
+        return None
+    (batch,) = firsts
+    # An input that was resized, and still has a batch of 1, most likely differs in another axis.
+    return batch if isinstance(batch, int) and (rests_agree or batch != 1) else None
 
 
 def _some(texts: list[str], most: int = 8, joint: str = " or ") -> str:

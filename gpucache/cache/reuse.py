@@ -41,9 +41,11 @@ class CacheMemo:
         self._unwritten, self._flushed = {}, time.monotonic()
 
     def program(self, key: str) -> Program | None:
-        for store in self._tiers.local if self._trust_programs else ():
-            if key not in self._programs and (program := self._tiers.ask(store, _stored_program, store, key)):
-                self._programs[key] = program
+        if self._trust_programs and key not in self._programs:
+            for store in self._tiers.local:
+                if program := self._tiers.ask(store, _stored_program, store, key):
+                    self._programs[key] = program
+                    break
         return self._programs.get(key)
 
     def keep_program(self, key: str, program: Program) -> None:

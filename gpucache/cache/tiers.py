@@ -12,8 +12,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from gpucache.cache.dependencies import require_writer
 from gpucache.cache.entry import Entry
-from gpucache.cache.install import require_writer
 from gpucache.cache.key import digest_of
 from gpucache.cache.settings import Settings
 from gpucache.cache.sqlite import database

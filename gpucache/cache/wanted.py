@@ -17,7 +17,9 @@ class Ranges(Enum):
 
     NEVER = auto()
     PINNED = auto()
+    """As a model of just those shapes."""
     WHOLE = auto()
+    """As it is, so that it serves its other sizes too."""
 
 
 class Uncovered(Error):

@@ -29,7 +29,8 @@ def read_tokenizer(source: ModelSource) -> BundledTokenizer:
 
 def _read(file: BinaryIO | archives.Window, label: str) -> BundledTokenizer:
     head, size = file.read(litertlm.MAX_HEADER), file.seek(0, io.SEEK_END)
-    for kind, start, length, _ in litertlm.sections(head, size, label) if head.startswith(litertlm.MAGIC) else ():
+    sections = litertlm.sections(head, size, label) if head.startswith(litertlm.MAGIC) else []
+    for kind, start, length, _ in sections:
         if kind in (litertlm.SENTENCEPIECE, litertlm.HUGGING_FACE) and length <= MAX_TOKENIZER:
             file.seek(start)
             if kind == litertlm.SENTENCEPIECE:

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpucache.api.model import Model
-from gpucache.interpreter.choice import Choice
 from gpucache.interpreter.details import tensor_details
 from gpucache.interpreter.errors import StateError
 from gpucache.interpreter.held_model import HeldModel, Outline
 from gpucache.interpreter.history import Shapes
+from gpucache.interpreter.model_choice import Choice
 from gpucache.interpreter.sized_model import SizedModel
 from gpucache.interpreter.variables import Place, Variables
 from gpucache_runtime import InputError

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from gpucache.api.model import Model
 from gpucache.api.options import Options
 from gpucache.api.requests import cached_shapes, load_cached, load_opened
-from gpucache.cache.install import lacking
+from gpucache.cache.dependencies import lacking
 from gpucache.cache.wanted import Ranges
 from gpucache.containers.reading import ModelSource
 from gpucache.dims import Axes

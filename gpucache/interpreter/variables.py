@@ -23,10 +23,10 @@ class Variables:
                 self._positions[tensor.subgraph, tensor.index] = position
             elif tensor.resettable:
                 unplaced.setdefault((tensor.name, tensor.descriptor.nbytes), []).append(position)
-        # The first release stored only names. Tensors that share one are matched in order.
-        for listed in catalog().tensors if unplaced else ():
-            if positions := unplaced.get((listed.name, listed.descriptor.nbytes)):
-                self._positions[listed.subgraph, listed.index] = positions.pop(0)
+        if unplaced:  # Release 0.1 stored only names. Tensors that share one are matched in order.
+            for listed in catalog().tensors:
+                if positions := unplaced.get((listed.name, listed.descriptor.nbytes)):
+                    self._positions[listed.subgraph, listed.index] = positions.pop(0)
 
     @property
     def places(self) -> Iterable[Place]:

@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 from gpucache.cache import reasons
+from gpucache.cache.dependencies import lacking
 from gpucache.cache.entry import Entry
-from gpucache.cache.install import lacking
 from gpucache.cache.key import DEVICE_PARTS
 from gpucache.cache.reasons import Reason
 from gpucache.cache.sqlite.store import TOMBSTONES, Store

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from gpucache.build.progress import Progress
 from gpucache.cache import reasons
-from gpucache.cache.install import lacking
+from gpucache.cache.dependencies import lacking
 from gpucache.cache.tiers import Tiers
 from gpucache.cache.wanted import Ranges, Wanted
 from gpucache.errors import CacheMiss, OptionError

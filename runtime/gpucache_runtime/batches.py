@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from gpucache_runtime.drivers.backend import Action, Backend, Launch
 from gpucache_runtime.sizes import Sizes, Watch
+from gpucache_schema import Operation
 
 Batcher: TypeAlias = Callable[[Sequence[Launch]], Action]
 
@@ -46,8 +47,11 @@ class SizedBatch:
         self._run()
 
     def _recorded(self) -> Action:
-        busy = [each for each in self._launches if each.operation.groups < 0 or self._values[each.operation.groups] > 0]
+        busy = [launch for launch in self._launches if self._has_work(launch.operation)]
         for launch in busy:
-            if launch.operation.groups >= 0:
+            if launch.operation.is_sized:
                 launch.resize(self._values)
         return self._batcher(busy) if busy else lambda: None
+
+    def _has_work(self, operation: Operation) -> bool:
+        return not operation.is_sized or self._values[operation.groups] > 0

@@ -121,7 +121,7 @@ class Binding:
         return actions[0] if len(actions) == 1 else run
 
     def _batch(self, launches: Sequence[Launch], batcher: Batcher | None) -> Action:
-        if all(launch.operation.groups < 0 for launch in launches):
+        if not any(launch.operation.is_sized for launch in launches):
             return (batcher or self.backend.batch)(launches)
         written = {ref.tensor for launch in launches for ref in launch.operation.arguments.refs if ref.written}
         growing = [tensor for tensor in written if self._model.regions[self._tensors[tensor].region].grows]
@@ -131,35 +131,38 @@ class Binding:
         watch = Watch(self.sizes, (step.size for step in requirements))
 
         def check() -> None:
-            for step in requirements if watch.changed() else ():
+            if not watch.changed():
+                return
+            for step in requirements:
                 if not step.holds(self.sizes.values):
                     watch.forget()
                     raise self.sizes.failure(step)
 
         return check
 
-    def _band(self, step: Band, batch: Batcher | None) -> Action:
-        watch, steps, inside = Watch(self.sizes, [step.size]), cache(partial(self.action, step.steps, batch)), False
+    def _band(self, step: Band, batcher: Batcher | None) -> Action:
+        watch, inside = Watch(self.sizes, [step.size]), False
+        make_action = cache(partial(self.action, step.steps, batcher))  # Most bands never run.
 
         def run() -> None:
             nonlocal inside
             if watch.changed():
                 inside = step.low <= self.sizes.values[step.size] <= step.high
             if inside:
-                steps()()
+                make_action()()
 
         return run
 
-    def _on_host(self, step: Step, batch: Batcher | None) -> Action:
+    def _on_host(self, step: Step, batcher: Batcher | None) -> Action:
         if isinstance(step, Band):
-            return self._band(step, batch)
+            return self._band(step, batcher)
         if isinstance(step, Count):
             return lambda: self.sizes.set_count(step.size, self.read(step.tensor).item())
         if isinstance(step, Branch):
-            then, otherwise = self.action(step.then_steps, batch), self.action(step.else_steps, batch)
+            then, otherwise = self.action(step.then_steps, batcher), self.action(step.else_steps, batcher)
             return lambda: (then if self.read(step.condition).any() else otherwise)()
         if isinstance(step, Loop):
-            test, body = self.action(step.test, batch), self.action(step.body, batch)
+            test, body = self.action(step.test, batcher), self.action(step.body, batcher)
 
             def loop() -> None:
                 test()

@@ -116,9 +116,10 @@ class ModelMemory:
             region, size = self._model.regions[index], self.sizes[index]
             if index in self._images:
                 self.regions[index] = self._backend.image(self._images[index])
+            elif region.arena >= 0:
+                self.regions[index] = self._backend.view(self.arenas[region.arena], region.offset, size)
             else:
-                block = self._allocate(size) if region.arena < 0 else self.arenas[region.arena]
-                self.regions[index] = self._backend.view(block, region.offset * (region.arena >= 0), size)
+                self.regions[index] = self._backend.view(self._allocate(size), 0, size)
         return self.regions[index]
 
     def grow(self, index: int, size: int) -> None:

@@ -30,10 +30,10 @@ class Runner:
     """`home` is the device as the caller sees it. That of the binding may have another driver."""
 
     def __init__(
-        self, binding: Binding, home: Device, model: CompiledModel, signature: Signature, watch: OverflowWatch
+        self, binding: Binding, home: Device, model: CompiledModel, signature: Signature, overflow: OverflowWatch
     ) -> None:
         self._home = home
-        self._binding, self._tensors, self._signature, self._watch = binding, model.tensors, signature, watch
+        self._binding, self._tensors, self._signature, self._overflow = binding, model.tensors, signature, overflow
 
         def slot(port: Port, kind: str) -> Slot:
             stored = model.tensors[port.stored].descriptor if port.converter else None
@@ -100,7 +100,7 @@ class Runner:
         binding.backend.wait()
         results = self._copy_each(self._result, self._outputs)
         for slot, result in zip(self._outputs, results, strict=True):
-            self._watch.check(slot.port.name, result, arrays.values())
+            self._overflow.check(slot.port.name, result, arrays.values())
         return results
 
     def enqueue(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> list[DeviceTensor]:
@@ -222,7 +222,7 @@ class Runner:
             if slot.varies:
                 memory = binding.backend.view(memory, 0, slot.nbytes)
             tensor = DeviceTensor(slot.descriptor, device=binding.device, memory=memory)
-            tensor._on_download = partial(self._watch.check, port.name)
+            tensor._on_download = partial(self._overflow.check, port.name)
             if self._home.external:  # Its `memory` must be of the caller's context.
                 tensor.move_to(self._home)
             slot.handed_out.tensor, slot.claimed = tensor, True

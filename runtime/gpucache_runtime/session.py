@@ -58,7 +58,7 @@ class Session:
         self._lock = threading.RLock() if arena is None else arena.lock
         self._signatures = {signature.key: signature for signature in model.signatures}
         self._runners: dict[str, Runner] = {}
-        self._watch = OverflowWatch(model.recipe.precision)
+        self._overflow = OverflowWatch(model.recipe.precision)
         self._opener = Opener(upgrade(model), suited, host or {}, executor, arena, max_count)
         with self._lock:
             self._binding = self._opener.open()
@@ -195,7 +195,7 @@ class Session:
                     self._binding.use_arenas(self._arena.blocks_of(self._binding.device))
                 if key is not None and key not in self._runners:
                     signature = self._signatures[key]
-                    self._runners[key] = Runner(self._binding, self.device, self.model, signature, self._watch)
+                    self._runners[key] = Runner(self._binding, self.device, self.model, signature, self._overflow)
                 yield None if key is None else self._runners[key]
 
     def _share_queue(self, values: Sequence[Any]) -> None:

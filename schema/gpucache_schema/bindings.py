@@ -2047,7 +2047,7 @@ class Tensor(object):
             return bool(self._tab.Get(flatbuffers.number_types.BoolFlags, o + self._tab.Pos))
         return False
 
-    # For a variable tensor, its subgraph and its index there in the .tflite file. The first release left these out.
+    # For a variable tensor, its subgraph and its index there in the .tflite file. Release 0.1 left these out.
     # Tensor
     def Subgraph(self):
         o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(12))

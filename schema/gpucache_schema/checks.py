@@ -76,7 +76,7 @@ def _operation(operation: Operation) -> None:
     grid, group = operation.grid, operation.work_group
     _require(bool(re.fullmatch(r"[A-Za-z_]\w*", operation.kernel, re.ASCII)), "a kernel's name is invalid")
     _require(len(grid) == len(group) == 3 and min(grid + group) > 0, "a launch size is invalid")
-    _require(operation.groups >= 0 or not operation.sizes(), "a launch has sizes, but none for its work groups")
+    _require(operation.is_sized or not operation.sizes(), "a launch has sizes, but none for its work groups")
     _require(operation.local_memory >= 0, "a launch's local memory is invalid")
     _require(operation.routine == 0 or _may_be_routine(operation), "a routine is invalid")
     _require(math.prod(grid) <= MAX_WORK_ITEMS, "a grid is absurdly large")

@@ -89,6 +89,11 @@ class Operation:
     groups: int = field(default=-1, metadata=SINCE_FORMAT_2)
     routine: int = field(default=0, metadata=SINCE_FORMAT_2)
 
+    @property
+    def is_sized(self) -> bool:
+        """Whether a size of each run gives its number of work groups."""
+        return self.groups >= 0
+
     def sizes(self) -> list[int]:
         """Those of the model's that it needs. Empty if it is always launched in the same way."""
         return [size for size in (self.groups, *(scalar.size for scalar in self.arguments.ints)) if size >= 0]

@@ -73,7 +73,7 @@ def golden(tmp_path):
 
 @pytest.fixture
 def identity(golden):
-    """That of the device which the first release compiled them on."""
+    """That of the device which release 0.1 compiled them on."""
     names = list(DeviceIdentity.__dataclass_fields__)
     return DeviceIdentity(*sql(golden / "cache.db", f"SELECT {', '.join(names)} FROM entries")[0])
 

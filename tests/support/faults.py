@@ -1,4 +1,4 @@
-"""Models that the first release compiled wrongly, each beside a near one that it got right.
+"""Models that release 0.1 compiled wrongly, each beside a near one that it got right.
 
 As a script it writes them into a folder. That release's `gpucache precompile` then made tests/golden/withdrawn.
 """

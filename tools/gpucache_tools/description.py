@@ -69,7 +69,8 @@ def _memory(model: CompiledModel) -> dict[str, int]:
     """Bytes on the device. Operations with the same weights share them."""
     own = Counter[Lifetime]()
     for region in model.regions:
-        own[region.lifetime] += region.size * (region.arena < 0)
+        if region.arena < 0:
+            own[region.lifetime] += region.size
     weights = {item.descriptor for operation in model.operations() for item in operation.arguments.objects}
     return {
         "weights": sum(descriptor.nbytes for descriptor in weights),

@@ -34,7 +34,7 @@ def read_image(path: Path, name: str, descriptor: TensorDescriptor, scaling: Sca
         raise InputError(f"the input {name!r} has the shape {list(shape)}, which is no image's; give a .npy file")
     pixels = _pixels(path, width, height, MODES[channels]).reshape(height, width, channels)
     if dtype.kind in "iu" and not any(scaling) and (dtype.itemsize == 1 or not descriptor.quantization):
-        values = (pixels.astype(np.int16) - 128 * (dtype == np.int8)).astype(dtype)
+        values = (pixels.astype(np.int16) - (128 if dtype == np.int8 else 0)).astype(dtype)
     else:
         mean, std = scaling if any(scaling) else DEFAULT
         if {len(mean), len(std)} - {0, 1, channels} or 0 in std:

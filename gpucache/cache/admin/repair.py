@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from gpucache.cache.dependencies import require_writer
 from gpucache.cache.entry import Entry
-from gpucache.cache.install import require_writer
 from gpucache.cache.sqlite import database
 from gpucache.cache.sqlite.store import Store
 from gpucache.errors import CacheError

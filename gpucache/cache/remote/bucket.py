@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from gpucache.cache.install import require_extra
+from gpucache.cache.dependencies import require_extra
 from gpucache.cache.remote.exchange import Exchange, Stalled
 from gpucache.cache.settings import full_path
 from gpucache.errors import CacheError

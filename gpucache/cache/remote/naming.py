@@ -37,6 +37,6 @@ def _with(earlier: list[str], model: str) -> list[str]:
 
 
 def _older(remote: Remote, model: str, current: str) -> bool:
-    """The first release kept no history. Then a model that was on the remote before the current one may have had it."""
+    """Release 0.1 kept no history. Then a model that was on the remote before the current one may have had it."""
     ours, theirs = ([entry.created for entry in remote.index(each)] for each in (model, current))
     return bool(ours and theirs) and min(ours) < min(theirs)

@@ -13,8 +13,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from gpucache.cache.dependencies import require_extra
 from gpucache.cache.entry import Entry
-from gpucache.cache.install import require_extra
 from gpucache.cache.settings import Settings, StrPath, full_path
 from gpucache.errors import CacheError
 

@@ -14,7 +14,7 @@ class GatheredSizes:
         self.values = np.zeros(len(self._indices), np.int64)
         self.places = {index: place for place, index in enumerate(self._indices)}
         """In `values`, by the index among the model's sizes."""
-        sources = {n: self.places[each.groups] for n, each in enumerate(operations) if each.groups >= 0}
+        sources = {n: self.places[each.groups] for n, each in enumerate(operations) if each.is_sized}
         self._varying, self._sources = np.array(list(sources)), np.array(list(sources.values()))
         self._groups = np.array([operation.grid[0] // operation.work_group[0] for operation in operations])
 

@@ -37,7 +37,7 @@ def trials(model: CompiledModel, program: int) -> dict[str, Trial]:
 
 def _grids(operation: Operation) -> list[tuple[int, ...]]:
     """A grid that varies is tried small, and also large if it can be."""
-    if operation.groups < 0:
+    if not operation.is_sized:
         return [operation.grid]
     large = SMALL_GRID * 4 * operation.work_group[0], *operation.grid[1:]
     return [operation.work_group, large] if max(operation.grid) >= SMALL_GRID else [operation.work_group]

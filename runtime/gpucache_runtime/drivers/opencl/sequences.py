@@ -36,7 +36,7 @@ class Routine:
         """Its call. Each script fills in the buffers."""
         self.sized = [(_HEAD + position, size) for position, size in sized_ints(operation.arguments)]
         """The words that follow a size, each with the index of that size."""
-        if operation.groups >= 0:
+        if operation.is_sized:
             self.sized.append((1, operation.groups))
 
     def resize(self, sizes: Sequence[int]) -> None:
@@ -94,7 +94,7 @@ class Sequences:
     def resize(self, sizes: Sequence[int]) -> None:
         self._sizes = sizes
         for launch in self._launches:
-            if isinstance(launch, ScriptedLaunch) or launch.operation.groups >= 0:
+            if isinstance(launch, ScriptedLaunch) or launch.operation.is_sized:
                 launch.resize(sizes)
 
     def enqueue(self) -> None:
@@ -105,7 +105,7 @@ class Sequences:
         self._enqueuer.enqueue([launch.call(self._queue) for launch in self._launches if self._has_groups(launch)])
 
     def _has_groups(self, launch: ScriptedLaunch | KernelLaunch) -> bool:
-        return not self._sizes or launch.operation.groups < 0 or self._sizes[launch.operation.groups] > 0
+        return not self._sizes or not launch.operation.is_sized or self._sizes[launch.operation.groups] > 0
 
     def _joined(self) -> Iterator[ScriptedLaunch | KernelLaunch]:
         for run in runs(self._steps, self._cores):

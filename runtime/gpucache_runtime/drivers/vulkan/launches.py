@@ -31,7 +31,7 @@ class Dispatch:
         self.groups = operation.grid[0] // operation.work_group[0]
 
     def resize(self, sizes: Sequence[int]) -> None:
-        if self.operation.groups >= 0:
+        if self.operation.is_sized:
             self.groups = sizes[self.operation.groups]
         for position, scalar in enumerate(self.operation.arguments.ints):
             if scalar.size >= 0:

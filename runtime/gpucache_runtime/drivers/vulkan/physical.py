@@ -79,7 +79,8 @@ class PhysicalDevice:
         """What keeps it from being used."""
         if not self.reaches(1, 2):
             return ["Vulkan 1.2"]
-        return [name for name in REQUIRED if not self.has(name)] + ["a compute queue"] * (self.queue_family is None)
+        features = [name for name in REQUIRED if not self.has(name)]
+        return [*features, "a compute queue"] if self.queue_family is None else features
 
     def feature_structures(self) -> list[Any]:
         """New ones, of all that it knows. The first holds those of Vulkan 1.0."""

@@ -36,7 +36,9 @@ class Transfers:
         return possible
 
     def upload(self, to: Span, data: NDArray[np.uint8]) -> None:
-        for start in () if self.write_in_place(to, data) else range(0, data.size, CHUNK_SIZE):
+        if self.write_in_place(to, data):
+            return
+        for start in range(0, data.size, CHUNK_SIZE):
             part = data[start : start + CHUNK_SIZE]
             with self._piece(part.size) as piece:
                 piece.on_host[:] = part

@@ -42,7 +42,7 @@ def _generate_code(adapter: OpenCLAdapter, limits: DeviceLimits, program: cl.Pro
     backend.fill(zeros, 0, zeros.size)
     for trial in trials:
         operation = trial.operation
-        if operation.groups >= 0 and limits.gpu:  # Only a CPU's kernel can run without sizes.
+        if operation.is_sized and limits.gpu:  # Only a CPU's kernel can run without sizes.
             continue
         outputs = [ref.written for ref in operation.arguments.refs]
         memories: list[Memory] = []
