@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from typing import TypeAlias
 
 from gpucache.cache.entry import Entry
-from gpucache_schema import DecodeError
+from gpucache_schema import CompiledModel, DecodeError
 from gpucache_schema.codec import Parts, join
 from gpucache_schema.payload import Bytes, digest
 
@@ -32,6 +32,11 @@ def open_parts(entry: Entry, fetch: Fetch, *, read_ahead: bool = True, concurren
     large = {name for name, size in parts.chunks.items() if size >= LARGE_CHUNK}
     reader.start(parts.chunks, apart=large if concurrent and entry.size > WINDOW else set())
     return parts
+
+
+def without_weights(entry: Entry, fetch: Fetch) -> CompiledModel:
+    """An entry's model. Each chunk is fetched only if it is read."""
+    return entry.decode(open_parts(entry, fetch, read_ahead=False))
 
 
 def batches(sizes: Iterable[tuple[bytes, int]], limit: int) -> Iterator[dict[bytes, int]]:

@@ -122,7 +122,7 @@ class Tiers:
             event(Usage(self.store.path))
 
     @contextmanager
-    def building(self, *what: object) -> Iterator[None]:
+    def building(self, entry_id: str, tune: str, before_waiting: Callable[[], None]) -> Iterator[None]:
         """Wait for whoever is building the same thing. Where no lock is to be had, each builds its own."""
         if self.store and (self._must_write or not os.path.exists(self.store.path)):
             self.write(lambda _: None)  # Creates the file, or says why not before the work is done.
@@ -131,7 +131,7 @@ class Tiers:
                 from gpucache.cache.sqlite.locks import locked
 
                 with suppress(CacheError):
-                    stack.enter_context(locked(self.store.path, digest_of(*what), tidy=True))
+                    stack.enter_context(locked(self.store.path, digest_of(entry_id, tune), before_waiting, tidy=True))
             yield
 
     def put(

@@ -8,10 +8,8 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from gpucache.cache.chunks import open_parts
 from gpucache.cache.entry import Entry
 from gpucache.cache.key import release_of
-from gpucache.cache.tier import Tier
 from gpucache.errors import CacheError
 from gpucache_schema import Catalog, CompiledModel, DecodeError, decode
 
@@ -64,12 +62,12 @@ def withdrawal(model: CompiledModel) -> str:
     return f"withdrawn: compiled by an earlier gpucache, whose {', and whose '.join(found)}" if found else ""
 
 
-def withdrawal_of(entry: Entry, tier: Tier) -> str:
-    """The same of an entry. It is read only if its release has a fault, and its weights are not."""
+def withdrawal_of(entry: Entry, read_model: Callable[[], CompiledModel]) -> str:
+    """The same of an entry. It is read only if its release has a fault."""
     if not _mended_since(entry.key.compiler):
         return ""
     try:
-        return withdrawal(entry.decode(open_parts(entry, tier.fetch, read_ahead=False)))
+        return withdrawal(read_model())
     except (CacheError, DecodeError):  # Whoever uses the entry meets that again.
         return ""
 

@@ -17,6 +17,7 @@ from gpucache.host import EXECUTORS
 from gpucache.loading.contents import Contents, open_contents
 from gpucache.loading.lookup import Cached, Lookup
 from gpucache.loading.resolution import Compile, Hit, Miss, Outcome, Rebuild, Resolution, resolve, resolve_hit
+from gpucache.loading.sources import GpumSource
 from gpucache_runtime import BinaryRefused, Session
 from gpucache_schema import CompiledModel, Payload
 from gpucache_schema.codec import Parts, encode_parts, join
@@ -60,16 +61,18 @@ class Loader:
             log.info("%s: hit in the %s%s, after %.3f s", self._subject, outcome.origin, remark, seconds)
         else:
             log.info("%s: %s in %.1f s, after a miss%s", self._subject, outcome.origin, seconds, remark)
-        if outcome.model and (why := withdrawal(outcome.model)):
-            warn(f"{self._subject} runs, but is {why}; run `gpucache precompile` on its .tflite file")
+
+    def _warn_of_withdrawal(self, why: str) -> None:
+        warn(f"{self._subject} runs, but is {why}; run `gpucache precompile` on its .tflite file")
 
     def _load_in_turn(self) -> Loaded:
         """Waits for whoever is building the same entry, and resolves again, as that may have turned it into a hit."""
         wanted = self._lookup.wanted
         with self._build_lock:
             if self._request.compile:
+                announce = partial(log.info, "%s: waiting, as another load is compiling it", self._subject)
                 with self._timed("wait"):
-                    self._build_lock.enter_context(self._tiers.building(wanted.key.id, wanted.recipe.tune))
+                    self._build_lock.enter_context(self._tiers.building(wanted.key.id, wanted.recipe.tune, announce))
             return resolve(self._lookup, self._act)
 
     def _act(self, resolution: Resolution) -> Loaded:
@@ -98,13 +101,22 @@ class Loader:
 
     def _run(self, hit: Hit) -> Loaded:
         if isinstance(hit.candidate, Cached):
-            return self._run_cached(hit.candidate, hit.remark)
-        with hit.candidate.named_in_errors():
-            model, parts = hit.candidate.contents
-            model = self._lookup.wanted.fitted(hit.candidate.entry, model)
-            return Loaded(self._bind(model, parts), parts, Outcome("hit", hit.remark, "file", model=model), 0)
+            loaded = self._run_cached(hit.candidate, hit.remark)
+        else:
+            loaded = self._run_file(hit.candidate, hit.remark)
+        if hit.withdrawn:
+            self._warn_of_withdrawal(hit.remark)
+        return loaded
 
-    def _run_cached(self, cached: Cached, remark: str) -> Loaded:
+    def _run_file(self, file: GpumSource, remark: str) -> Loaded:
+        with file.named_in_errors():
+            model, parts = self._fitted(file.entry, file.contents)
+            return Loaded(self._bind(model, parts), parts, Outcome("hit", remark, "file", model=model), 0)
+
+    def _read(self, cached: Cached) -> tuple[Contents, bool]:
+        """Also whether the entry is now on this machine. One from the remote is stored first, and read from there."""
+        if contents := self._lookup.inspected.pop(cached, None):
+            return contents, True
         (tier, entry), stored = cached, True
         with self._timed("read"):
             parts = tier.parts(entry)
@@ -113,7 +125,11 @@ class Loader:
             if stored and self._tiers.store:
                 with self._timed("read"):
                     parts = self._tiers.store.parts(entry)
-        model, parts = self._decode(entry, parts)
+        return self._decode(entry, parts), stored
+
+    def _run_cached(self, cached: Cached, remark: str) -> Loaded:
+        (tier, entry), (contents, stored) = cached, self._read(cached)
+        model, parts = self._fitted(entry, contents)
         session = self._bind(model, parts)
         if session and stored and tier.origin != "layer":
             self._keep_recompiled(entry, parts, model, session)
@@ -139,7 +155,10 @@ class Loader:
             model, kernels = rebuilt(rebuild.candidate.model(), self._lookup.device, memo)
         self._compiled_kernels += kernels
         outcome = Outcome("rebuild", rebuild.reason.text, "rebuilt")
-        return self._run_built(model, memo, rebuild.reason, outcome, old.label, old.seconds)
+        loaded = self._run_built(model, memo, rebuild.reason, outcome, old.label, old.seconds)
+        if why := withdrawal(model):
+            self._warn_of_withdrawal(why)
+        return loaded
 
     def _compile(self, resolution: Compile, memo: CacheMemo) -> Loaded:
         request, source = self._request, resolution.source
@@ -159,7 +178,7 @@ class Loader:
         with self._timed("encode"):
             encoded = encode_parts(built)
             entry = Entry.of(built, encoded, label, seconds)
-        model, parts = self._decode(entry, join(encoded.head, encoded.source))
+        model, parts = self._fitted(entry, self._decode(entry, join(encoded.head, encoded.source)))
         worth_storing = True
         try:
             session = self._bind(model, parts)
@@ -181,8 +200,11 @@ class Loader:
 
     def _decode(self, entry: Entry, parts: Parts) -> Contents:
         with self._timed("decode"):
-            model, parts = open_contents(parts, entry.decode)
-            return Contents(self._lookup.wanted.fitted(entry, model), parts)
+            return open_contents(parts, entry.decode)
+
+    def _fitted(self, entry: Entry, contents: Contents) -> Contents:
+        with self._timed("decode"):
+            return Contents(self._lookup.wanted.fitted(entry, contents.model), contents.parts)
 
     def _bind(self, model: CompiledModel, parts: Parts) -> Session | None:
         """Raises DecodeError for a damaged chunk, and BinaryRefused for a binary that the driver does not take."""

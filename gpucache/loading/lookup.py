@@ -1,10 +1,11 @@
 """Finds the entries that could serve a request, and says why there is none."""
 
 from collections.abc import Iterator, Sequence, Set
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, TypeAlias
 
 from gpucache.cache import reasons
+from gpucache.cache.chunks import without_weights
 from gpucache.cache.dependencies import lacking
 from gpucache.cache.entry import Entry
 from gpucache.cache.key import DEVICE_PARTS
@@ -15,6 +16,7 @@ from gpucache.cache.tiers import Tiers
 from gpucache.cache.wanted import Wanted
 from gpucache.cache.withdrawals import withdrawal, withdrawal_of
 from gpucache.errors import CacheError
+from gpucache.loading.contents import Contents, open_contents
 from gpucache.loading.request import Request
 from gpucache.loading.sources import COMPILER_MODULES, GpumSource
 from gpucache.loading.stopwatch import Stopwatch
@@ -46,6 +48,8 @@ class Lookup:
         self.wanted = Wanted(recipe, device.target.identity, request.ranges)
         self.failed_to_run: dict[Candidate, Reason] = {}
         self.failed_to_rebuild: dict[Candidate, Error] = {}
+        self.inspected: dict[Cached, Contents] = {}
+        """An entry that has been decoded already, to see whether it is withdrawn."""
         self._withdrawals: dict[Candidate, str] = {}
 
     def on(self, device: Device) -> "Lookup":
@@ -83,8 +87,16 @@ class Lookup:
             with candidate.named_in_errors():
                 return withdrawal(candidate.model())
         if candidate not in self._withdrawals:
-            self._withdrawals[candidate] = withdrawal_of(candidate.entry, candidate.tier)
+            self._withdrawals[candidate] = withdrawal_of(candidate.entry, partial(self._inspect, candidate))
         return self._withdrawals[candidate]
+
+    def _inspect(self, cached: Cached) -> CompiledModel:
+        """Most entries that are inspected then run, so the last local one is kept for that."""
+        tier, entry = cached
+        if tier.origin == "remote":
+            return without_weights(entry, tier.fetch)
+        self.inspected = {cached: open_contents(tier.parts(entry), entry.decode)}
+        return self.inspected[cached].model
 
     def reject(self, candidate: Candidate, error: Error) -> None:
         """Note that a candidate could not be run. Damage to the file that the caller named is an error."""

@@ -20,6 +20,7 @@ class Hit(NamedTuple):
 
     candidate: Candidate
     remark: str
+    withdrawn: bool = False
 
 
 class Rebuild(NamedTuple):
@@ -91,8 +92,10 @@ def best_hit(lookup: Lookup) -> Hit | None:
         candidate = next(lookup.runnable(), None)
     if candidate is None:
         return None
+    if why := lookup.withdrawal(candidate):
+        return Hit(candidate, why, withdrawn=True)
     foreign = isinstance(candidate, Cached) and candidate.entry.key.compiler != lookup.wanted.key.compiler
-    return Hit(candidate, lookup.withdrawal(candidate) or (reasons.OTHER_COMPILER.text if foreign else ""))
+    return Hit(candidate, reasons.OTHER_COMPILER.text if foreign else "")
 
 
 def _best_without_hit(lookup: Lookup) -> Rebuild | Compile | Miss:

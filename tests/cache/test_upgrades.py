@@ -9,6 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 import gpucache
+from gpucache.cache import withdrawals
 from gpucache.cache.entry import Entry
 from gpucache_runtime import Device, find_device
 from gpucache_schema import DeviceIdentity, NewerFormatError
@@ -106,6 +107,14 @@ def test_a_withdrawn_entry_serves_with_a_warning_only_where_nothing_may_be_compi
         with gpucache.load(source, cache=cache) as model:
             assert (model.report.action, fault(*model.run(feeds).values(), wanted)) == (action, "")
     assert gpucache.Cache(cache).stats().misses == {"withdrawn": 1}
+
+
+def test_an_entry_that_might_be_withdrawn_is_decoded_once(cache, net, upgrade, monkeypatch):
+    decoded, decode = [], Entry.decode
+    monkeypatch.setattr(Entry, "decode", lambda entry, parts: decoded.append(entry) or decode(entry, parts))
+    monkeypatch.setattr(withdrawals, "FAULTS", [withdrawals.Fault((7,), ("MUL",), lambda _: False, "")])
+    upgrade()
+    assert loads(net, 2).hit and len(decoded) == 1
 
 
 def test_the_log_has_the_device_each_hit_and_each_miss(cache, net, caplog):

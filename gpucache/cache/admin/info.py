@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from gpucache.cache.chunks import without_weights
 from gpucache.cache.entry import Entry
 from gpucache.cache.key import compiler_fingerprint
 from gpucache.cache.sqlite.store import Store
@@ -57,7 +58,7 @@ class EntryInfo:
             device=key.device_name,
             driver=key.driver_version,
             current=key.compiler == compiler_fingerprint(),
-            withdrawn=withdrawal_of(entry, store),
+            withdrawn=withdrawal_of(entry, lambda: without_weights(entry, store.fetch)),
             size=entry.size,
             pinned=entry.pinned,
             hits=count.times,

@@ -1,11 +1,13 @@
 """The cache among other processes, and on disks that fail."""
 
 import ctypes
+import logging
 import os
 import resource
 import shutil
 import sqlite3
 import stat
+import subprocess
 import sys
 from contextlib import closing
 from itertools import pairwise
@@ -57,6 +59,22 @@ def test_nobody_waits_for_a_killed_compiler(cache, tmp_path, monkeypatch):
     with locked(cache.path, name):
         pass
     assert loads(scaling(4), 4).origin == "compiled"
+
+
+def test_a_load_says_that_it_waits_for_another(cache, tmp_path, caplog, monkeypatch):
+    (tmp_path / "new.tflite").write_bytes(scaling(4))
+    pause = "lambda *_: (print(flush=True), sys.stdin.read())"
+    with start(f"gpucache.load({str(tmp_path / 'new.tflite')!r}, progress={pause})", stdin=subprocess.PIPE) as process:
+        assert process.stdout.readline() == "\n"
+
+        def let_it_go_on(record):
+            if "waiting, as another load is compiling it" in record.getMessage():
+                process.stdin.close()
+            return True
+
+        monkeypatch.setattr(caplog.handler, "filters", [let_it_go_on])
+        with caplog.at_level(logging.INFO, "gpucache"):
+            assert loads(tmp_path / "new.tflite", 4).hit
 
 
 def test_a_full_disk_leaves_no_partial_entry(cache, net, tmp_path):
