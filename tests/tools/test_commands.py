@@ -203,12 +203,13 @@ def test_every_command_takes_a_range(cli, tmp_path):
     assert "tokens:1..512" in cli("run net.tflite --shape image=1,1..5,32,3", 2)
 
 
-def test_devices_says_why_a_driver_is_missing(cli, tmp_path):
+@pytest.mark.parametrize("form", [[], ["--json"]])
+def test_devices_says_why_a_driver_is_missing(cli, tmp_path, form):
     hidden = {"CUDA_VISIBLE_DEVICES": "", **vulkan.only(tmp_path / "none")}
-    command = [sys.executable, "-m", "gpucache_tools", "devices", "--device", "vulkan"]
+    command = [sys.executable, "-m", "gpucache_tools", "devices", "--device", "vulkan", *form]
     done = subprocess.run(command, env=os.environ | hidden, capture_output=True, text=True)
-    advice = dict(line.split(": ", 1) for line in done.stdout.splitlines())
-    assert (done.returncode, list(advice)) == (1, ["cuda", "vulkan"])
+    advice = dict(line.split(": ", 1) for line in (done.stdout + done.stderr).splitlines())
+    assert (done.returncode, list(advice), bool(done.stdout)) == (1, ["cuda", "vulkan", "Error"], not form)
     assert "install" in advice["vulkan"]
 
 

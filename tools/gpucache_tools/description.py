@@ -25,7 +25,7 @@ FORMS = {
     SizeKind.SUM: "({} + {})",
     SizeKind.PRODUCT: "{} * {}",
     SizeKind.MAXIMUM: "max({}, {})",
-    SizeKind.QUOTIENT: "({} // ({}))",
+    SizeKind.QUOTIENT: "({} // {})",
 }
 MAX_DEPTH = 8
 """Of a size's formula, as it is shown."""
@@ -121,7 +121,9 @@ def _formula(sizes: Sequence[Size], index: int, depth: int = 0) -> str:
         return {SizeKind.CONSTANT: str(size.first), SizeKind.SYMBOL: size.name}.get(size.kind, f"count{index}")
     if depth == MAX_DEPTH:
         return "..."
-    return FORMS[size.kind].format(*(_formula(sizes, part, depth + 1) for part in (size.first, size.second)))
+    first, second = (_formula(sizes, part, depth + 1) for part in (size.first, size.second))
+    divides_by_a_product = (size.kind, sizes[size.second].kind) == (SizeKind.QUOTIENT, SizeKind.PRODUCT)
+    return FORMS[size.kind].format(first, f"({second})" if divides_by_a_product else second)
 
 
 def _shaped(model: CompiledModel, tensor: int, descriptor: TensorDescriptor) -> dict[str, Any]:

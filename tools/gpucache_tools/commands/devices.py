@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from typing import TextIO
 
 import click
@@ -23,28 +24,32 @@ from gpucache_tools import options, output
 def command(device: str | None, export: TextIO | None, as_json: bool) -> None:
     """List the devices, once for each driver that sees them. A star marks the one that models run on.
 
-    Below them it says why a driver has no device or cannot compile, and what to install.
+    Below them it says why a driver has no device or cannot compile, and what to install. With --json, that goes
+    to standard error.
     """
     if export:
         click.echo(export_target(find_device(device)), export)
-    elif as_json:
-        chosen = find_device(device)
+        return
+    try:
+        _list(find_device(device), as_json)
+    finally:  # The advice is most needed where there is no device, so it comes before that error.
+        say = output.note if as_json else output.line
+        for advice in _advice():
+            say(advice)
+
+
+def _list(chosen: Device, as_json: bool) -> None:
+    if as_json:
         output.print_json([_facts(number, each, each is chosen) for number, each in enumerate(devices())])
     else:
-        _show(device)
-
-
-def _show(spec: str | None) -> None:
-    """The advice is most needed where there is no device, so it comes before that error."""
-    try:
-        chosen = find_device(spec)
         rows = [_row(number, each, each is chosen) for number, each in enumerate(devices())]
         output.table([">", "Device", "Kind", ">Units", ">Memory", "Driver"], rows)
-    finally:
-        for name, driver in drivers().items():
-            obstacles = (each.compiler.obstacle(each.adapter) for each in devices_of(driver))
-            for advice in dict.fromkeys(filter(None, [why_missing(driver), *obstacles])):
-                output.line(f"{name}: {advice}")
+
+
+def _advice() -> Iterator[str]:
+    for name, driver in drivers().items():
+        obstacles = (each.compiler.obstacle(each.adapter) for each in devices_of(driver))
+        yield from (f"{name}: {why}" for why in dict.fromkeys([why_missing(driver), *obstacles]) if why)
 
 
 def _facts(number: int, device: Device, chosen: bool) -> dict[str, object]:

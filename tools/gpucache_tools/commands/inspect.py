@@ -80,7 +80,7 @@ def _overview(model: CompiledModel, facts: dict[str, Any]) -> dict[str, str]:
         "binaries": ", ".join(f"{p['format']} {output.size(p['binary_bytes'])}" for p in facts["programs"]),
         "tensors": ", ".join(f"{count} {kind}" for kind, count in storages.items()),
         "memory": ", ".join(f"{kind} {output.size(size)}" for kind, size in facts["memory"].items()),
-        "on the host": ", ".join(host) or "nothing",
+        "on the host": ", ".join(dict.fromkeys(host)) or "nothing",
     }
 
 
