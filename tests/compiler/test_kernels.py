@@ -24,6 +24,7 @@ IMAGES_ON_A_CPU = {
     "texture_array": "mixed",
 }
 """A CPU's drivers build kernels with images slowly, so there each storage gets one precision and a GPU's variants."""
+LARGE = families.large_products, families.large_attention, families.odd_rows, families.decoding
 TOLERANCES = {"fp32": 1e-5, "mixed": 3e-3, "fp16": 1e-2}
 
 
@@ -76,11 +77,7 @@ def test_gpu_variants_under_small_limits(storage, precision, device, features):
 @pytest.mark.parametrize("forced", [False, True], ids=["own", "small_gpu"])
 @pytest.mark.parametrize(("seed", "precision"), [(0, "fp32"), pytest.param(1, "mixed", marks=pytest.mark.slow)])
 def test_any_variant_is_right(seed, precision, forced, device, features):
-    c, device, rng = (
-        cases(families.large_products, families.large_attention, families.odd_rows, families.decoding),
-        small_gpu(device) if forced else device,
-        np.random.default_rng(seed),
-    )
+    c, device, rng = cases(*LARGE), small_gpu(device) if forced else device, np.random.default_rng(seed)
     model = c.source_only(device, lambda options: options[rng.integers(len(options))], features, precision=precision)
     c.check(model, device, TOLERANCES[precision])
 
@@ -96,10 +93,7 @@ def test_cpu_variants_with_images():
 @pytest.mark.slow
 @pytest.mark.parametrize(("vector_width", "cores"), [(4, 1), (16, 48)])
 def test_cpu_variants_for_other_processors(vector_width, cores):
-    c, real = (
-        cases(families.large_products, families.large_attention, families.odd_rows, families.decoding),
-        opencl_device(),
-    )
+    c, real = cases(*LARGE), opencl_device()
     limits = replace(real.info.limits, gpu=False, vector_width=vector_width, compute_units=cores, local_memory=32 << 10)
     device = Device(real.handle, replace(real.info, limits=limits))
     c.check(c.source_only(device), device)

@@ -34,11 +34,8 @@ def hits_alone(source):
     hide_nvrtc()
     with gpucache.load(source, compile=False) as model:
         np.testing.assert_array_equal(model.run(X)["y"], X)
-        assert (model.device.driver.name, model.report.executor, model.report.driver_compiled) == (
-            "cuda",
-            "cuda",
-            False,
-        )
+        assert model.device.driver.name == model.report.executor == "cuda"
+        assert not model.report.driver_compiled
     assert not [name for name in sys.modules if name.startswith(("pyopencl", "gpucache.compiler"))]
 
 

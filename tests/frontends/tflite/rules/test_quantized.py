@@ -16,9 +16,8 @@ class Quantized(Ops):
     def quant(self, reach):
         """For numbers up to about `reach`."""
         scale = reach * self.rng.uniform(0.8, 1.2) / 2 ** (8 * np.dtype(self.dtype).itemsize - 1)
-        return scale, {np.uint8: 128, np.int8: 0, np.int16: 0}[self.dtype] + (
-            self.dtype != np.int16
-        ) * self.rng.integers(-20, 20)
+        shift = self.rng.integers(-20, 20)
+        return scale, {np.uint8: 128 + shift, np.int8: shift, np.int16: 0}[self.dtype]
 
     def data(self, *shape, reach=1):
         return self.input(*shape, dtype=self.dtype, quant=self.quant(reach))
