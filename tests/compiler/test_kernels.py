@@ -8,6 +8,8 @@ import pytest
 from gpucache.compiler.ir.primitives import Weights
 from gpucache.compiler.variants.stencil import PATCHES, Stencil
 from gpucache_runtime import Device
+from gpucache_runtime.device import devices_of
+from gpucache_runtime.drivers.registry import drivers
 from gpucache_schema import DataType, Layout, Lifetime, Storage
 from gpucache_schema.tensor import Slices
 from support import families
@@ -93,8 +95,12 @@ def test_cpu_variants_with_images():
 @pytest.mark.slow
 @pytest.mark.parametrize(("vector_width", "cores"), [(4, 1), (16, 48)])
 def test_cpu_variants_for_other_processors(vector_width, cores):
-    c, real = cases(*LARGE), opencl_device()
-    limits = replace(real.info.limits, gpu=False, vector_width=vector_width, compute_units=cores, local_memory=32 << 10)
+    """On a real CPU: a GPU would reserve these kernels' large private arrays for each thread that it can hold."""
+    real = next((device for device in devices_of(drivers()["opencl"]) if not device.info.limits.gpu), None)
+    if not real:
+        pytest.skip("needs a CPU")
+    c = cases(*LARGE)
+    limits = replace(real.info.limits, vector_width=vector_width, compute_units=cores, local_memory=32 << 10)
     device = Device(real.handle, replace(real.info, limits=limits))
     c.check(c.source_only(device), device)
 
