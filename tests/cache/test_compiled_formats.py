@@ -9,94 +9,151 @@ import pytest
 
 import gpucache
 from gpucache_runtime import Device, find_device
-from gpucache_schema import CompiledModel, decode, encode
+from gpucache_runtime.drivers.registry import drivers
+from gpucache_runtime.targets import absent_device, find_target
+from gpucache_schema import FORMAT_VERSION, CompiledModel, decode, encode
+from gpucache_schema.device import lacking_features
 from support import kinds
 from support.graphs import opencl_device
 from support.litert import fault, invoke, reference
+from support.varying import resized
 
-FOLDERS = sorted((Path(__file__).parents[1] / "golden" / "compiled").iterdir())
-
-
-@pytest.fixture(params=FOLDERS, ids=lambda folder: folder.name)
-def golden(request, tmp_path):
-    return Path(shutil.copytree(request.param, tmp_path / "golden"))
+COMPILED = Path(__file__).parents[1] / "golden" / "compiled"
+FOLDERS, FILES = sorted(COMPILED.iterdir()), sorted(COMPILED.glob("*/*.gpum"))
 
 
-def made_for(golden):
-    return decode((golden / "state.gpum").read_bytes(), CompiledModel).device
+class Golden:
+    """One model of a folder, in a copy of that."""
 
+    def __init__(self, gpum):
+        self.gpum, self.source, self.kind = gpum, gpum.with_suffix(".tflite"), gpum.stem
+        self.cached = {"cache": gpum.with_name("cache.db"), **kinds.OPTIONS[self.kind]}
+        model = decode(gpum.read_bytes(), CompiledModel)
+        self.made_for = model.device
+        [self.driver] = (each for each in drivers().values() if each.language is model.programs[0].language)
+        # Only a GPU is taken through Vulkan without being named.
+        self.device = "vulkan" if self.driver.name == "vulkan" else None
 
-def made_here(golden):
-    ours, theirs = opencl_device().info.identity, made_for(golden).identity
-    if replace(ours, host_architecture=theirs.host_architecture) != theirs:
+    @property
+    def architecture(self):
+        """What its machine code needs. Release 0.1 recorded no features."""
+        recorded = self.made_for.identity.host_architecture
+        is_machine_code = self.driver.name == "opencl" and not self.made_for.limits.gpu
+        return f"{recorded}+avx2+avx512f" if is_machine_code and "+" not in recorded else recorded
+
+    def device_today(self):
+        """The one that made it, as its driver now describes it. It need not be here."""
+        info, identity = self.made_for, self.made_for.identity
+        if self.driver.name == "cuda":
+            return find_target(identity.device_name)
+        if self.driver.name == "vulkan":
+            without_limits = replace(identity, device_version=identity.device_version.partition(", ")[0])
+            return absent_device(self.driver, replace(info, identity=without_limits))
+        with_features = replace(identity, host_architecture=self.architecture)
+        return Device(opencl_device().handle, replace(info, identity=with_features))
+
+    def devices(self):
+        """Those here that are of the kind that made it."""
+        seen = (device for device in gpucache.devices() if device.driver is self.driver)
+        if self.device:
+            return [device for device in seen if device.info.limits.gpu == self.made_for.limits.gpu]
+        of_this_kind = find_device().is_nvidia if self.made_for.limits.gpu else find_device().is_pocl_cpu
+        return [find_device().through(self.driver)] if of_this_kind and any(seen) else []
+
+    def was_made_here(self):
+        theirs = self.made_for.identity
+        for ours in (device.target.identity for device in self.devices()):
+            if replace(ours, host_architecture=theirs.host_architecture) == theirs:
+                if lacking := lacking_features(self.architecture, ours.host_architecture):
+                    pytest.skip(f"its machine code needs {sorted(lacking)}")
+                return True
         return False
-    if not made_for(golden).limits.gpu and "avx512f" not in Path("/proc/cpuinfo").read_text():
-        pytest.skip("its machine code needs AVX-512, which that release did not record")
-    return True
+
+    def runs_rightly(self, model):
+        rng, expected = np.random.default_rng(0), self._reference()
+        for scale, rows in ((0.3, 2), (2, 300), (1, 38)):
+            shapes = [(rows, 4)] if self.kind == "ranges" else [port.descriptor.shape for port in model.inputs.values()]
+            feeds = [rng.uniform(0.1, scale, shape).astype(np.float32) for shape in shapes]
+            faults = [fault(*pair) for pair in zip(model.run(*feeds).values(), expected(*feeds), strict=True)]
+            assert faults and not any(faults)
+
+    def _reference(self):
+        def square_of_total(x):
+            so_far.append(x)
+            return [sum(so_far) ** 2]
+
+        data, so_far = self.source.read_bytes(), []
+        formulas = {
+            "control": lambda x: [x * 2 ** np.ceil(np.log2(100 / x.sum())) * (1 if x.sum() < 2 else -1)],
+            "custom": lambda x: [3 * x[:, ::-1] ** 2],
+            "ranges": lambda x: resized(data, [x]),
+            "carry": square_of_total,
+        }
+        if self.kind in formulas:
+            return formulas[self.kind]
+        litert = reference(data)
+        return lambda *feeds: invoke(litert, feeds)
 
 
-def of_this_kind(golden):
-    return find_device().is_nvidia if made_for(golden).limits.gpu else find_device().is_pocl_cpu
+def each_of(files):
+    return pytest.mark.parametrize("golden", files, ids=lambda file: f"{file.parent.name}-{file.stem}", indirect=True)
 
 
-def doubled(x):
-    return [x * 2 ** np.ceil(np.log2(100 / x.sum())) * (1 if x.sum() < 2 else -1)]
+@pytest.fixture
+def golden(request, tmp_path):
+    return Golden(shutil.copytree(request.param.parent, tmp_path / "golden") / request.param.name)
 
 
-def runs_rightly(model, source):
-    rng, formula = np.random.default_rng(0), {"control": doubled, "custom": lambda x: [3 * x[:, ::-1] ** 2]}
-    litert = None if source.stem in formula else reference(source.read_bytes())
-    for scale in (0.3, 2, 1):
-        feeds = [rng.uniform(0.1, scale, port.descriptor.shape).astype(np.float32) for port in model.inputs.values()]
-        expected = invoke(litert, feeds) if litert else formula[source.stem](*feeds)
-        assert [fault(*pair) for pair in zip(model.run(*feeds).values(), expected, strict=True)] == [""] * len(expected)
+def test_every_driver_has_files_of_the_present_format():
+    made = {Golden(file).driver.name for file in COMPILED.glob(f"format{FORMAT_VERSION}-*/ranges.gpum")}
+    assert made == set(drivers())
 
 
-def test_the_files_open_whole(golden):
-    for kind in kinds.OPTIONS:
-        data = (golden / f"{kind}.gpum").read_bytes()
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_the_files_open_whole(folder, tmp_path):
+    for data in map(Path.read_bytes, folder.glob("*.gpum")):
         assert encode(decode(data, CompiledModel)) == data
-    cache = gpucache.Cache(golden / "cache.db")
+    cache = gpucache.Cache(shutil.copy(folder / "cache.db", tmp_path))
     assert cache.check() == []
-    assert sorted(name for entry in cache.entries() for name in entry.names) == sorted(kinds.OPTIONS)
+    assert {name for entry in cache.entries() for name in entry.names} == {file.stem for file in folder.glob("*.gpum")}
 
 
+@each_of(FILES)
 def test_an_entry_is_found_by_the_key_that_its_device_has_today(golden):
-    made = made_for(golden)
-    architecture = made.identity.host_architecture + ("" if made.limits.gpu else "+avx2+avx512f")
-    today = Device(find_device().handle, replace(made, identity=replace(made.identity, host_architecture=architecture)))
-    for kind, options in kinds.OPTIONS.items():
-        source = golden / f"{kind}.tflite"
-        assert gpucache.explain(source, cache=golden / "cache.db", device=today, compile=False, **options).hit
+    assert gpucache.explain(golden.source, device=golden.device_today(), compile=False, **golden.cached).hit
 
 
-@pytest.mark.parametrize("kind", kinds.OPTIONS)
-def test_an_entry_hits_on_the_device_that_made_it(golden, kind):
-    if not made_here(golden):
+@each_of(FILES)
+def test_an_entry_hits_on_the_device_that_made_it(golden):
+    if not golden.was_made_here():
         pytest.skip("it was made on another device or driver")
-    source, cached = golden / f"{kind}.tflite", {"cache": golden / "cache.db", **kinds.OPTIONS[kind]}
-    for options in ({"source": source, **cached}, {"name": kind, **cached}, {"source": source.with_suffix(".gpum")}):
-        with gpucache.load(compile=False, **options) as model:
+    routes = {"source": golden.source, **golden.cached}, {"name": golden.kind, **golden.cached}, {"source": golden.gpum}
+    for options in routes:
+        with gpucache.load(compile=False, device=golden.device, **options) as model:
             assert model.report.hit and not model.report.compiled_kernels
-            runs_rightly(model, source)
+            golden.runs_rightly(model)
 
 
-def test_a_variable_tensor_is_found_by_its_name(golden):
-    if not of_this_kind(golden):
+@each_of(FILES)
+def test_a_file_is_rebuilt_on_another_device_of_its_kind(golden):
+    if golden.driver.name == "cuda":
+        pytest.skip("CUDA's kernels are written for one architecture")
+    if golden.was_made_here() or not golden.devices():
+        pytest.skip("it was made on this device, or on one of another kind")
+    with gpucache.load(golden.gpum, device=golden.device) as model:
+        assert model.report.origin == "rebuilt"
+        golden.runs_rightly(model)
+
+
+@each_of([file for file in FILES if file.stem == "state"])
+def test_a_variable_tensor_is_found(golden):
+    """Format 1 has only its name."""
+    if not golden.devices() or (golden.driver.name == "cuda" and not golden.was_made_here()):
         pytest.skip("it was made on a device of another kind")
-    litert, interpreter = reference((golden / "state.tflite").read_bytes()), gpucache.Interpreter(golden / "state.gpum")
+    litert, interpreter = reference(golden.source.read_bytes()), gpucache.Interpreter(golden.gpum, device=golden.device)
     interpreter.allocate_tensors()
     state = litert._get_ops_details()[1]["inputs"][4]
     for each in (litert, interpreter):
         each.set_tensor(state, np.float32([[3, 2, 1]]))
         invoke(each, [np.float32([[1, 2]])])
     assert fault(interpreter.get_tensor(state), litert.get_tensor(state)) == ""
-
-
-@pytest.mark.parametrize("kind", kinds.OPTIONS)
-def test_a_file_is_rebuilt_on_another_device_of_its_kind(golden, kind):
-    if made_here(golden) or not of_this_kind(golden):
-        pytest.skip("it was made on this device, or on one of another kind")
-    with gpucache.load(golden / f"{kind}.gpum") as model:
-        assert model.report.origin == "rebuilt"
-        runs_rightly(model, golden / f"{kind}.tflite")

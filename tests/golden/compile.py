@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import gpucache
+from gpucache_runtime import find_device
 
 
 def write_files(folder):
@@ -19,6 +20,8 @@ def write_files(folder):
     with TemporaryDirectory() as scratch:
         cache = gpucache.Cache(Path(scratch, "cache.db"), layers=[], remote="")
         for kind, options in kinds.OPTIONS.items():
+            if kind in kinds.ONLY_IN_OPENCL and find_device().driver.name == "vulkan":
+                continue
             source = folder / f"{kind}.tflite"
             source.write_bytes(kinds.model(kind))
             gpucache.precompile(source, name=kind, output=source.with_suffix(".gpum"), cache=cache, **options)

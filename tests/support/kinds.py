@@ -14,8 +14,11 @@ OPTIONS = {
     "state": {},
     "image": {"storage": "texture_2d"},
     "custom": {"custom_ops": {"Mirror": MIRROR}},
+    "ranges": {"shapes": (gpucache.Dim("rows", 300), 4)},
+    "carry": {"carry": {"ADD_0": "in1"}},
 }
 """What `load` is given for each model."""
+ONLY_IN_OPENCL = ("image", "custom")
 
 
 def control(ops):
@@ -61,7 +64,19 @@ def custom(ops):
     ops.case("Mirror", ops.op("SQUARE", ops.input(2, 4), shape=(2, 4)), shape=(2, 4), gain=3.0)
 
 
+def ranges(ops):
+    """Has bands, a requirement on its rows, and a count."""
+    pairs = ops.op("RESHAPE", ops.input(2, 4), [-1, 8])
+    y = ops.case("FULLY_CONNECTED", pairs, ops.random(5, 8), ops.random(5))
+    ops.case("GATHER_ND", y, ops.op("WHERE", ops.op("GREATER", y, np.float32(0), dtype=bool), dtype=np.int64))
+
+
+def carry(ops):
+    """Gives the square of the sum of all its inputs so far."""
+    ops.case("SQUARE", ops.case("ADD", ops.input(1, 4), ops.input(1, 4)))
+
+
 def model(kind):
     ops = Ops()
-    {build.__name__: build for build in (control, host, state, image, custom)}[kind](ops)
+    {build.__name__: build for build in (control, host, state, image, custom, ranges, carry)}[kind](ops)
     return ops.finish()
