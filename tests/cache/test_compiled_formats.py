@@ -10,7 +10,7 @@ import pytest
 import gpucache
 from gpucache_runtime import Device, find_device
 from gpucache_runtime.drivers.registry import drivers
-from gpucache_runtime.targets import absent_device, find_target
+from gpucache_runtime.targets import FILE_FORMAT, absent_device, find_target
 from gpucache_schema import FORMAT_VERSION, CompiledModel, decode, encode
 from gpucache_schema.device import lacking_features
 from support import kinds
@@ -107,6 +107,7 @@ def golden(request, tmp_path):
 def test_every_driver_has_files_of_the_present_format():
     made = {Golden(file).driver.name for file in COMPILED.glob(f"format{FORMAT_VERSION}-*/ranges.gpum")}
     assert made == set(drivers())
+    assert COMPILED.with_name(f"targets{FILE_FORMAT}").is_dir()
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
@@ -121,6 +122,13 @@ def test_the_files_open_whole(folder, tmp_path):
 @each_of(FILES)
 def test_an_entry_is_found_by_the_key_that_its_device_has_today(golden):
     assert gpucache.explain(golden.source, device=golden.device_today(), compile=False, **golden.cached).hit
+
+
+@pytest.mark.parametrize("device", ["h100", "lavapipe"])
+def test_a_target_file_still_leads_to_the_entries_of_its_device(device, tmp_path):
+    golden = Golden(shutil.copytree(COMPILED / f"format2-{device}", tmp_path / "golden") / "state.gpum")
+    target = COMPILED.with_name("targets1") / f"{device}.json"
+    assert gpucache.explain(golden.source, target=target, compile=False, **golden.cached).hit
 
 
 @each_of(FILES)
