@@ -117,6 +117,19 @@ def test_an_entry_that_might_be_withdrawn_is_decoded_once(cache, net, upgrade, m
     assert loads(net, 2).hit and len(decoded) == 1
 
 
+@pytest.mark.opencl
+def test_a_withdrawn_entry_or_file_warns_whether_it_hits_or_is_rebuilt(cache, net, upgrade, monkeypatch):
+    gpum = net.with_suffix(".gpum")
+    gpucache.precompile(net, name="net", output=gpum, tune="off")
+    monkeypatch.setattr(withdrawals, "FAULTS", [withdrawals.Fault((7,), ("MUL",), lambda _: True, "MUL is wrong")])
+    upgrade()
+    for device, action in ((None, "hit"), (other_driver(driver_version="next"), "rebuild")):
+        for source, name in ((None, "net"), (gpum, None)):
+            with pytest.warns(gpucache.CacheWarning, match="is withdrawn.*MUL is wrong") as caught:
+                assert loads(source, 2, name=name, device=device).action == action
+            assert len(caught) == 1
+
+
 def test_the_log_has_the_device_each_hit_and_each_miss(cache, net, caplog):
     with caplog.at_level(logging.INFO, "gpucache"):
         hit = loads(net, 2)
