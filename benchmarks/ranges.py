@@ -35,7 +35,6 @@ SHORT_RUN, LONG_RUN = 10e-3, 0.2
 SETTLING, MIN_ROUNDS = 4, 5
 
 Sizes = tuple[int, ...]
-"""One for each range."""
 """A size for each Dim of a subject."""
 
 

@@ -5,7 +5,6 @@ from typing import TypeAlias
 
 from gpucache_runtime.drivers.backend import Action, Backend, Launch
 from gpucache_runtime.sizes import Sizes, Watch
-from gpucache_schema import Operation
 
 Batcher: TypeAlias = Callable[[Sequence[Launch]], Action]
 
@@ -47,11 +46,8 @@ class SizedBatch:
         self._run()
 
     def _recorded(self) -> Action:
-        busy = [launch for launch in self._launches if self._has_work(launch.operation)]
+        busy = [launch for launch in self._launches if launch.operation.has_work(self._values)]
         for launch in busy:
             if launch.operation.is_sized:
                 launch.resize(self._values)
         return self._batcher(busy) if busy else lambda: None
-
-    def _has_work(self, operation: Operation) -> bool:
-        return not operation.is_sized or self._values[operation.groups] > 0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
@@ -93,6 +94,10 @@ class Operation:
     def is_sized(self) -> bool:
         """Whether a size of each run gives its number of work groups."""
         return self.groups >= 0
+
+    def has_work(self, values: Sequence[int]) -> bool:
+        """Whether it has any work groups, given the values of the model's sizes."""
+        return self.groups < 0 or values[self.groups] > 0
 
     def sizes(self) -> list[int]:
         """Those of the model's that it needs. Empty if it is always launched in the same way."""

@@ -52,7 +52,7 @@ class MmaAttention(Variant):
         add_prelude(writer, hopper=self.warpgroups)
         given = {**self.settings(), **operands.common(8, KEYS), **operands.fetch_pieces()}
         groups, resident = batch * ceil_div(m, self.rows * self.warps), min(self.resident_groups(depth, channels), 4)
-        kernel = writer.finish(self.file, groups, 32 * self.warps, given, resident_groups=resident)
+        kernel = writer.finish(self.file, groups, WARP * self.warps, given, resident_groups=resident)
         return kernel.with_local_memory(self.local_bytes(depth, channels) if self.warpgroups else 0)
 
     def workload(self, e: Extents[int], units: int) -> dict[str, float]:
@@ -86,4 +86,4 @@ def candidates(e: Extents[Size], target: Target) -> list[MmaAttention]:
         large = (MmaAttention(16, 4, tile, 2, True) for tile in (64, 128))
         found += [x for x in large if x.local_bytes(*widths) <= HOPPER_MEMORY - RESERVED]
     most = max(min((x.registers(*widths) for x in found), default=0), MAX_REGISTERS)
-    return [x for x in found if 32 * x.warps <= target.group_size and x.registers(*widths) <= most]
+    return [x for x in found if WARP * x.warps <= target.group_size and x.registers(*widths) <= most]

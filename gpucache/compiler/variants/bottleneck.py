@@ -99,7 +99,7 @@ class TiledBottleneck(Variant):
             **writer.destination(e.outputs, 4, node.output),
         }
         groups = node.output.shape[0] * self.tiles(e)
-        return writer.finish(self.file, groups, 32 * self.warps, given, resident_groups=self.resident_groups(e))
+        return writer.finish(self.file, groups, WARP * self.warps, given, resident_groups=self.resident_groups(e))
 
     def workload(self, e: _Extents, units: int) -> dict[str, float]:
         """What the busiest compute unit has to do, counted in the things that COSTS prices."""
@@ -123,7 +123,7 @@ def variants(job: Job, target: Target) -> list[Variant]:
     ):
         x = TiledBottleneck(height, length, patch_length, chunk)
         whole = length % patch_length == 0 and e.channels % chunk == 0
-        if whole and 32 * x.warps <= target.group_size and x.local_bytes(e) <= target.local_memory:
+        if whole and WARP * x.warps <= target.group_size and x.local_bytes(e) <= target.local_memory:
             found.append(x)
     most = max(min(x.registers(e) for x in found), 200)
     found = [x for x in found if x.registers(e) <= most]

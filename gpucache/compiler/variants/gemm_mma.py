@@ -11,7 +11,14 @@ from gpucache.compiler.codegen.kernel import Kernel, KernelWriter
 from gpucache.compiler.ir import root
 from gpucache.compiler.sizes import ceil_div, is_fixed
 from gpucache.compiler.target import Target
-from gpucache.compiler.variants.matrix_units import USABLE_MEMORY, add_prelude, copies_rows, piece_of, weight_macros
+from gpucache.compiler.variants.matrix_units import (
+    USABLE_MEMORY,
+    WARP,
+    add_prelude,
+    copies_rows,
+    piece_of,
+    weight_macros,
+)
 from gpucache.compiler.variants.operands import Operands
 from gpucache.compiler.variants.product import Product
 from gpucache.compiler.variants.variant import REGISTERS, Variant, power_of_two, price
@@ -42,7 +49,7 @@ class MmaGemm(Variant):
 
     @property
     def threads(self) -> int:
-        return 32 * self.warps_m * self.warps_n * self.split
+        return WARP * self.warps_m * self.warps_n * self.split
 
     @property
     def block(self) -> tuple[int, int]:
@@ -85,7 +92,7 @@ class MmaGemm(Variant):
         """What the busiest compute unit has to do, counted in the things that COSTS prices."""
         block_rows, block_columns, piece = self.rows * self.warps_m, self.columns * self.warps_n, piece_of(p)
         groups = ceil_div(p.aimed_groups(self.block), units)
-        warps, chunks = groups * self.threads / 32, ceil_div(p.k, self.chunk)
+        warps, chunks = groups * self.threads / WARP, ceil_div(p.k, self.chunk)
         registers = min(255, 64 + self.rows * self.columns // 28)
         resident = min(REGISTERS // (self.threads * registers), USABLE_MEMORY // (self.tile_bytes(p) * self.stages))
         rounds = ceil_div(groups, max(1, resident))

@@ -102,10 +102,8 @@ class Sequences:
             self._launches = list(self._joined())
             if self._sizes:
                 self.resize(self._sizes)
-        self._enqueuer.enqueue([launch.call(self._queue) for launch in self._launches if self._has_groups(launch)])
-
-    def _has_groups(self, launch: ScriptedLaunch | KernelLaunch) -> bool:
-        return not self._sizes or not launch.operation.is_sized or self._sizes[launch.operation.groups] > 0
+        busy = (launch for launch in self._launches if not self._sizes or launch.operation.has_work(self._sizes))
+        self._enqueuer.enqueue([launch.call(self._queue) for launch in busy])
 
     def _joined(self) -> Iterator[ScriptedLaunch | KernelLaunch]:
         for run in runs(self._steps, self._cores):
