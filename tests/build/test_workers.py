@@ -8,7 +8,7 @@ import gpucache
 from gpucache.build import worker
 from gpucache.build.workers import Workers
 from gpucache_runtime import DeviceError
-from support.caching import elsewhere, scaling
+from support.caching import also_importing, elsewhere, scaling
 from support.errands import abort, process_id, sleep
 
 MISS = f"outcome({scaling(2, 8)!r})"
@@ -17,7 +17,7 @@ MISS = f"outcome({scaling(2, 8)!r})"
 def customised(folder, code):
     """The environment of a Python that runs `code` when it starts."""
     (folder / "sitecustomize.py").write_text(code)
-    return {"PYTHONPATH": os.pathsep.join([str(folder), os.environ.get("PYTHONPATH", "")])}
+    return also_importing(folder)
 
 
 @pytest.mark.parametrize("end", ["'\\n', flush=True", "''"])

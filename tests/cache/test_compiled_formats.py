@@ -116,7 +116,11 @@ def test_the_files_open_whole(folder, tmp_path):
         assert encode(decode(data, CompiledModel)) == data
     cache = gpucache.Cache(shutil.copy(folder / "cache.db", tmp_path))
     assert cache.check() == []
-    assert {name for entry in cache.entries() for name in entry.names} == {file.stem for file in folder.glob("*.gpum")}
+    names = sorted(name for entry in cache.entries() for name in entry.names)
+    assert names == sorted(file.stem for file in folder.glob("*.gpum"))
+    newer = {"ranges", "carry"} if folder.name.startswith("format1-") else set()
+    impossible = set(kinds.ONLY_IN_OPENCL) if folder.name.endswith("-lavapipe") else set()
+    assert names == sorted(kinds.OPTIONS.keys() - newer - impossible)
 
 
 @each_of(FILES)

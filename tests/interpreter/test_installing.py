@@ -8,7 +8,7 @@ import textwrap
 
 import pytest
 
-from support.caching import WIDTH, elsewhere, scaling
+from support.caching import WIDTH, also_importing, elsewhere, scaling
 from support.litert import Ops
 
 USE = f"""
@@ -22,10 +22,6 @@ def use(Interpreter, path):
     first = interpreter.get_tensor(interpreter.get_output_details()[0]["index"]).flat[0]
     return [float(first), interpreter.report.action]
 """
-
-
-def also_importing(folder):
-    return {"PYTHONPATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))}
 
 
 @pytest.fixture

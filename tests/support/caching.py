@@ -65,6 +65,11 @@ def start(code, env=None, **popen):
     return subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **popen)
 
 
+def also_importing(folder):
+    """The settings of a process that finds this folder's modules first."""
+    return {"PYTHONPATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))}
+
+
 def finish(process):
     """What it printed as JSON."""
     out, err = process.communicate(timeout=240)

@@ -46,7 +46,10 @@ int cuGetErrorString(int status, const char** text) { *text = "the stand-in says
 int cuDriverGetVersion(int* version) { *version = setting("STAND_IN_DRIVER", 13000); return 0; }
 int cuDeviceGetCount(int* count) { *count = cards; return 0; }
 int cuDeviceGet(int* card, int ordinal) { *card = ordinal; return 0; }
-int cuDeviceGetName(char* name, int size, int card) { sprintf(name, "Card %d", multiprocessors[card]); return 0; }
+int cuDeviceGetName(char* name, int size, int card) {
+  snprintf(name, size, "Card %d", multiprocessors[card]);
+  return 0;
+}
 int cuDeviceTotalMem_v2(size_t* size, int card) { *size = 8ul << 30; return 0; }
 int cuDeviceGetUuid_v2(char* uuid, int card) { memset(uuid, 0xa0 + card, 16); return 0; }
 

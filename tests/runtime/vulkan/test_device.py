@@ -100,6 +100,8 @@ def test_device_tensors_pass_from_model_to_model():
         assert_array_equal(second.run()["y"], X)
     assert_array_equal(y.download(), -X)
     assert_array_equal(np.from_dlpack(y, device="cpu"), -X)
+    with pytest.raises(BufferError, match="cannot be lent; take a copy"):
+        y.__dlpack__()
 
 
 def test_threads_share_the_one_queue():
